@@ -1,0 +1,34 @@
+# Flags for one run: make run ARGS='--listen 127.0.0.1:9000'
+ARGS ?=
+
+# Only the race detector needs cgo. Without it, the binary is static, and
+# building, linting and the end-to-end tests share their compiled packages.
+export CGO_ENABLED := 0
+
+.PHONY: run build test lint generate bench
+
+run: build
+	bin/larder serve $(ARGS)
+
+build:
+	go build -o bin/larder ./cmd/larder
+
+# The end-to-end tests drive the shipped binary, whose memory they bound, so the
+# race detector would watch only the tests themselves.
+test: build
+	@scripts/tools test
+	CGO_ENABLED=1 go test -race $(ARGS) $$(go list ./... | grep -v /e2e)
+	go test $(ARGS) ./e2e/...
+
+lint:
+	@scripts/tools lint
+	go vet ./...
+	.tools/bin/golangci-lint run $(ARGS)
+
+generate:
+	@scripts/tools generate
+	.tools/bin/sqlc generate --file sqlc.yaml
+
+bench:
+	@scripts/tools bench
+	go run ./bench $(ARGS)
