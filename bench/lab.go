@@ -1,0 +1,170 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/larder-registry/larder/internal/rig"
+)
+
+// errAbsent says that a peer is not installed or its address not given. Rows
+// then run without it.
+var errAbsent = errors.New("absent")
+
+// A peer is a program to measure.
+type peer struct {
+	name string
+	// configure writes the program's settings into s.dir and sets s.start. For a
+	// server that is already running, it sets s.addr instead.
+	configure func(ctx context.Context, s *server) error
+	// signIn, if set, runs once the server is up, and sets its credentials.
+	signIn func(ctx context.Context, s *server) error
+}
+
+// A server is a peer that runs.
+type server struct {
+	peer *peer
+	addr string // a free one, to begin with
+	dir  string // empty, and writable by an unprivileged program
+	// readAuth and writeAuth are Authorization headers, or empty for none.
+	readAuth, writeAuth string
+	admin               rig.Client // of Larder
+
+	start   func(context.Context) (*rig.Process, error)
+	process *rig.Process
+	idleRSS int64
+}
+
+// serve sets how to start the server: it runs the named tool, and is ready when
+// a GET of readyPath succeeds.
+func (s *server) serve(tool string, command rig.Command, readyPath string) (err error) {
+	if command.Path, err = rig.Tool(tool); err != nil {
+		return fmt.Errorf("%w: %w", errAbsent, err)
+	}
+	command.Dir, command.Env = s.dir, append(command.Env, "HOME="+s.dir)
+	s.start = func(ctx context.Context) (*rig.Process, error) {
+		return command.Serve(ctx, rig.Answers("http://"+s.addr+readyPath))
+	}
+	return nil
+}
+
+func (s *server) writeFile(name string, content []byte) error {
+	return os.WriteFile(filepath.Join(s.dir, name), content, 0o644)
+}
+
+var larder = &peer{
+	name: "Larder",
+	configure: func(_ context.Context, s *server) error {
+		node, err := rig.NewLarder(filepath.Join(s.dir, "data"))
+		if err != nil {
+			return err
+		}
+		s.addr, s.admin = node.Addr.String(), node.Client
+		s.start = func(ctx context.Context) (*rig.Process, error) {
+			err := node.Start(ctx)
+			return node.Process, err
+		}
+		return nil
+	},
+	// The load carries the kind of token that a build would, not the administrator's.
+	signIn: func(ctx context.Context, s *server) error {
+		var created struct{ Token string }
+		request := map[string]string{"name": "bench", "namespace": "main", "role": "contributor"}
+		err := s.admin.API(ctx, http.MethodPost, "/tokens", request, &created)
+		s.readAuth, s.writeAuth = "Bearer "+created.Token, "Bearer "+created.Token
+		return err
+	},
+}
+
+// A lab starts each server when a row first needs it, Larder first, and keeps
+// it for the whole run.
+type lab struct {
+	options
+
+	servers []*server
+	dirs    []string
+}
+
+func (l *lab) server(ctx context.Context, p *peer) (*server, error) {
+	if i := slices.IndexFunc(l.servers, func(s *server) bool { return s.peer == p }); i >= 0 {
+		return l.servers[i], nil
+	}
+	addr, err := rig.FreeAddr()
+	if err != nil {
+		return nil, err
+	}
+	dir, err := rig.UnprivilegedDir("larder-bench-")
+	if err != nil {
+		return nil, err
+	}
+	l.dirs = append(l.dirs, dir)
+	s := &server{peer: p, addr: addr.String(), dir: dir}
+	if err := p.configure(ctx, s); err != nil {
+		return nil, err
+	}
+	l.servers = append(l.servers, s)
+	if s.start != nil {
+		if s.process, err = s.start(ctx); err != nil {
+			return nil, err
+		}
+		time.Sleep(time.Second)        // for the work of starting to end
+		s.idleRSS, _ = s.process.RSS() // zero where it cannot be measured
+	}
+	if p.signIn != nil {
+		err = p.signIn(ctx, s)
+	}
+	return s, err
+}
+
+// A footprint is what a server costs apart from its speed.
+type footprint struct {
+	name             string
+	idleRSS, peakRSS int64
+	start            time.Duration
+}
+
+// footprints restarts each registry on the store that the rows have filled.
+func (l *lab) footprints(ctx context.Context) ([]footprint, error) {
+	var footprints []footprint
+	for _, s := range l.servers {
+		if s.process == nil || s.peer == nginx {
+			continue
+		}
+		peakRSS, _ := s.process.PeakRSS()
+		starts := make([]time.Duration, l.passes)
+		for i := range starts {
+			err := s.process.Signal(syscall.SIGTERM)
+			if err == nil {
+				_ = s.process.Wait() // not every peer exits with 0
+				began := time.Now()
+				s.process, err = s.start(ctx)
+				starts[i] = time.Since(began)
+			}
+			if err != nil {
+				return nil, fmt.Errorf("restart %s: %w", s.peer.name, err)
+			}
+		}
+		slices.Sort(starts)
+		footprints = append(footprints, footprint{s.peer.name, s.idleRSS, peakRSS, starts[len(starts)/2]})
+	}
+	return footprints, nil
+}
+
+func (l *lab) close() (err error) {
+	for _, s := range l.servers {
+		if s.process != nil {
+			s.process.Kill()
+		}
+	}
+	for _, dir := range l.dirs {
+		err = errors.Join(err, os.RemoveAll(dir))
+	}
+	return err
+}

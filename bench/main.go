@@ -1,0 +1,93 @@
+// Command bench measures Larder beside other registries, all on loopback, and
+// prints the result as Markdown. Only ratios from one run mean anything.
+//
+// Larder runs with its defaults: it checks a token on every request, counts
+// downloads and syncs writes. Each peer runs in its fastest configuration.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+var formats = []format{
+	npm,
+}
+
+type options struct {
+	rows     *regexp.Regexp
+	duration time.Duration
+	passes   int
+	alone    bool
+}
+
+func main() {
+	log.SetFlags(0)
+	opts := options{rows: regexp.MustCompile("")}
+	flag.TextVar(opts.rows, "rows", opts.rows, "run the rows whose names match this `regexp`")
+	flag.DurationVar(&opts.duration, "duration", 5*time.Second, "length of a pass")
+	flag.IntVar(&opts.passes, "passes", 3, "passes of each row on each server; the median is reported")
+	flag.BoolVar(&opts.alone, "alone", false, "measure Larder without its peers")
+	dir := flag.String("dir", "/var/tmp", "`folder` for the servers' data; on a disk, or syncing costs nothing")
+	flag.Parse()
+
+	if err := errors.Join(opts.check(), os.Setenv("TMPDIR", *dir)); err != nil {
+		log.Fatal(err)
+	}
+	if err := run(opts); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func (o options) check() error {
+	if o.passes < 1 || o.duration <= 0 {
+		return errors.New("-passes and -duration must be above zero")
+	}
+	var names []string
+	for _, format := range formats {
+		for _, row := range format.rows {
+			names = append(names, format.rowName(row))
+		}
+	}
+	if !slices.ContainsFunc(names, o.rows.MatchString) {
+		return fmt.Errorf("-rows matches none of: %s", strings.Join(names, ", "))
+	}
+	return nil
+}
+
+func run(opts options) (err error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	lab := &lab{options: opts}
+	defer func() { err = errors.Join(err, lab.close()) }()
+
+	var results []result
+	for _, format := range formats {
+		for _, row := range format.rows {
+			if !opts.rows.MatchString(format.rowName(row)) {
+				continue
+			}
+			result, err := lab.measure(ctx, format, row)
+			if err != nil {
+				return fmt.Errorf("%s: %w", format.rowName(row), err)
+			}
+			results = append(results, result)
+		}
+	}
+	footprints, err := lab.footprints(ctx)
+	if err != nil {
+		return err
+	}
+	report(os.Stdout, opts, results, footprints)
+	return nil
+}

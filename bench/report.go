@@ -1,0 +1,95 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Larder's targets for its footprint.
+const (
+	maxIdleRSS = 40 << 20
+	maxPeakRSS = 150 << 20
+	maxStart   = 100 * time.Millisecond
+)
+
+func report(w io.Writer, opts options, results []result, footprints []footprint) {
+	fmt.Fprintf(w, "%s/%s, %d cores shared with the load generator, %s. Median of %d passes of %s.\n",
+		runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), opts.passes, opts.duration)
+
+	heading(w, "Work", "Server", "Throughput", "p50", "p99", "Larder's ratio", "Target")
+	for _, result := range results {
+		result.report(w)
+	}
+
+	heading(w, "Server", "Idle memory", "Peak memory", "Start on its store")
+	for _, f := range footprints {
+		idle, peak, start := mebibytes(f.idleRSS), mebibytes(f.peakRSS), milliseconds(f.start)
+		if f.name == larder.name {
+			idle += " (target " + verdict(mebibytes(maxIdleRSS), f.idleRSS <= maxIdleRSS) + ")"
+			peak += " (target " + verdict(mebibytes(maxPeakRSS), f.peakRSS <= maxPeakRSS) + ")"
+			start += " (target " + verdict(milliseconds(maxStart), f.start <= maxStart) + ")"
+		}
+		line(w, f.name, idle, peak, start)
+	}
+}
+
+// report gives each contender a line. The row's target stands beside the
+// fastest peer, and a reference's beside that reference.
+func (r result) report(w io.Writer) {
+	var fastest *contender
+	for _, c := range r.contenders {
+		if c.peer && (fastest == nil || c.median().rate > fastest.median().rate) {
+			fastest = c
+		}
+	}
+	own := r.contenders[0].median()
+	line(w, r.name, larder.name, r.throughput(own), milliseconds(own.p50), milliseconds(own.p99), "", "")
+	for _, c := range r.contenders[1:] {
+		other, target, judged := c.median(), c.target, ""
+		if c == fastest {
+			target = r.row.target
+		}
+		ratio := own.rate / other.rate
+		if target > 0 {
+			judged = verdict(fmt.Sprintf("%g×", target), ratio >= target)
+		}
+		line(w, "", c.name, r.throughput(other), milliseconds(other.p50), milliseconds(other.p99),
+			fmt.Sprintf("%.2f×", ratio), judged)
+	}
+}
+
+func (r result) throughput(s sample) string {
+	if r.row.bytes > 0 {
+		return humanize.Comma(int64(s.rate*float64(r.row.bytes)/1e6)) + " MB/s"
+	}
+	return humanize.Comma(int64(s.rate)) + "/s"
+}
+
+func verdict(target string, met bool) string {
+	if met {
+		return target + ", met"
+	}
+	return target + ", **missed**"
+}
+
+func milliseconds(d time.Duration) string { return humanize.FtoaWithDigits(d.Seconds()*1e3, 2) + " ms" }
+
+func mebibytes(n int64) string {
+	if n == 0 {
+		return "not measured"
+	}
+	return fmt.Sprintf("%d MiB", n>>20)
+}
+
+func heading(w io.Writer, titles ...string) {
+	fmt.Fprintln(w)
+	line(w, titles...)
+	fmt.Fprintln(w, strings.Repeat("|---", len(titles))+"|")
+}
+
+func line(w io.Writer, cells ...string) { fmt.Fprintf(w, "| %s |\n", strings.Join(cells, " | ")) }

@@ -1,0 +1,154 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"slices"
+	"syscall"
+	"time"
+)
+
+// A format is a protocol: the servers that speak it and the rows they are given.
+type format struct {
+	name string
+	// repository is Larder's default one for the format, and path its address.
+	repository, path string
+	peers            []host
+	rows             []row
+}
+
+// A host is a peer and the path of its repository for one format.
+type host struct {
+	peer *peer
+	path string
+}
+
+// A row is one kind of work, given alike to Larder and to the format's peers.
+type row struct {
+	name    string
+	prepare preparer
+	// target is Larder's throughput as a multiple of the fastest peer's, if any.
+	target float64
+	// downloads is what one operation adds to Larder's downloads_count.
+	downloads int64
+	// bytes, when set, is what one operation moves; throughput is then in MB/s.
+	bytes      int64
+	references []reference
+}
+
+// A reference is a further yardstick for a row, with a target of its own.
+type reference struct {
+	name    string
+	host    host
+	prepare preparer
+	target  float64
+}
+
+// A preparer stores what a row needs at a site, and returns the row's workload.
+type preparer func(context.Context, site) (workload, error)
+
+// A workload readies one pass that is to last at most the given time.
+type workload func(context.Context, time.Duration) (load, error)
+
+// A contender is one line of a row's result.
+type contender struct {
+	name   string
+	peer   bool    // rather than Larder or a reference
+	target float64 // of a reference
+	work   workload
+	passes []sample
+}
+
+// A result holds a row's contenders, Larder first.
+type result struct {
+	name       string
+	row        row
+	contenders []*contender
+}
+
+func (f format) rowName(r row) string { return f.name + "/" + r.name }
+
+// measure runs one row. Contenders take turns within each pass, so that the
+// machine's changes of pace touch all alike.
+func (l *lab) measure(ctx context.Context, f format, r row) (result, error) {
+	contenders, err := l.contenders(ctx, f, r)
+	if err != nil {
+		return result{}, err
+	}
+	admin := l.servers[0].admin
+	before, err := admin.Counters(ctx, f.repository)
+	if err != nil {
+		return result{}, err
+	}
+	var operations int64
+	for pass := range 1 + l.passes {
+		duration := l.duration
+		if pass == 0 { // a warm-up
+			duration = min(duration, time.Second)
+		}
+		for _, c := range contenders {
+			sample, err := c.pass(ctx, duration)
+			if err != nil {
+				return result{}, fmt.Errorf("%s: %w", c.name, err)
+			}
+			if c == contenders[0] {
+				operations += int64(sample.operations)
+			}
+			if pass > 0 {
+				c.passes = append(c.passes, sample)
+				log.Printf("%s, pass %d: %s %.0f/s", f.rowName(r), pass, c.name, sample.rate)
+			}
+		}
+	}
+	err = admin.CheckDownloads(ctx, f.repository, before.Downloads+operations*r.downloads)
+	return result{f.rowName(r), r, contenders}, err
+}
+
+// contenders prepares the row on Larder and on each other server that is there.
+func (l *lab) contenders(ctx context.Context, f format, r row) ([]*contender, error) {
+	entries := []reference{{name: larder.name, host: host{larder, f.path}, prepare: r.prepare}}
+	for _, h := range f.peers {
+		entries = append(entries, reference{name: h.peer.name, host: h, prepare: r.prepare})
+	}
+	var contenders []*contender
+	for _, entry := range append(entries, r.references...) {
+		own := entry.host.peer == larder
+		if l.alone && !own {
+			continue
+		}
+		server, err := l.server(ctx, entry.host.peer)
+		if errors.Is(err, errAbsent) {
+			log.Printf("%s runs without %s: %v", f.rowName(r), entry.name, err)
+			continue
+		} else if err != nil {
+			return nil, fmt.Errorf("start %s: %w", entry.name, err)
+		}
+		work, err := entry.prepare(ctx, site{server, entry.host.path})
+		if err != nil {
+			return nil, fmt.Errorf("prepare %s: %w", entry.name, err)
+		}
+		contenders = append(contenders, &contender{
+			name: entry.name, peer: !own && entry.target == 0, target: entry.target, work: work,
+		})
+	}
+	return contenders, nil
+}
+
+func (c *contender) pass(ctx context.Context, duration time.Duration) (sample, error) {
+	load, err := c.work(ctx, duration)
+	if err != nil {
+		return sample{}, err
+	}
+	syscall.Sync() // or this server would pay for what the last one left unsynced
+	return load.run(ctx, duration)
+}
+
+// median returns the pass of median throughput.
+func (c *contender) median() sample {
+	return slices.SortedFunc(slices.Values(c.passes), func(a, b sample) int {
+		return cmp.Compare(a.rate, b.rate)
+	})[len(c.passes)/2]
+}
