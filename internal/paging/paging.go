@@ -1,0 +1,68 @@
+// Package paging cuts ordered rows into pages with opaque cursors.
+package paging
+
+import (
+	"encoding/base64"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/larder-registry/larder/internal/fault"
+)
+
+// DefaultLimit is the size of a page when the request names none.
+const DefaultLimit = 100
+
+// Request asks for one page.
+type Request struct {
+	Limit  int32  `query:"limit" minimum:"1" maximum:"1000" default:"100" doc:"The most items to return."`
+	Cursor string `query:"cursor" doc:"The previous page's next."`
+}
+
+// Page is one part of a list.
+type Page[T any] struct {
+	Items []T    `json:"items" nullable:"false"`
+	Next  string `json:"next,omitempty" doc:"The cursor of the following page; absent on the last."`
+}
+
+// List fills one page. fetch returns up to size rows whose key comes after the
+// given one, which is zero at the start. show turns a row into its key and
+// item, and may hide it; hidden rows leave no trace in the page or its cursor.
+func List[K string | int64, Row, T any](
+	req Request,
+	fetch func(after K, size int32) ([]Row, error),
+	show func(Row) (key K, item T, visible bool),
+) (Page[T], error) {
+	page := Page[T]{Items: []T{}}
+	if req.Limit <= 0 {
+		req.Limit = DefaultLimit
+	}
+	var after, lastShown K
+	if req.Cursor != "" {
+		text, err := base64.RawURLEncoding.DecodeString(req.Cursor)
+		if err != nil || json.Unmarshal(text, &after) != nil {
+			return page, fault.Invalid.Errorf("the cursor is not one that this list gave")
+		}
+	}
+	for {
+		rows, err := fetch(after, req.Limit+1)
+		if err != nil {
+			return page, err
+		}
+		for _, row := range rows {
+			key, item, visible := show(row)
+			after = key
+			if !visible {
+				continue
+			}
+			if len(page.Items) == int(req.Limit) {
+				text, err := json.Marshal(lastShown)
+				page.Next = base64.RawURLEncoding.EncodeToString(text)
+				return page, err
+			}
+			page.Items, lastShown = append(page.Items, item), key
+		}
+		if len(rows) <= int(req.Limit) {
+			return page, nil
+		}
+	}
+}

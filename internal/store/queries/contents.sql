@@ -1,0 +1,36 @@
+-- name: PackageRevision :one
+SELECT p.revision FROM packages p JOIN repositories r ON r.id = p.repository_id
+WHERE p.repository_id = @repository_id AND p.name = @name AND r.deleted_at = 0;
+
+-- name: PackageByName :one
+SELECT * FROM packages WHERE repository_id = @repository_id AND name = @name;
+
+-- name: LiveVersions :many
+SELECT id, name, series, listed_revision, changed_revision, publisher, created_at, deprecation, metadata
+FROM versions WHERE package_id = $1 AND deleted_at = 0 ORDER BY id;
+
+-- name: LiveVersion :one
+SELECT v.* FROM packages p JOIN versions v ON v.package_id = p.id
+WHERE p.repository_id = @repository_id AND p.name = @package AND v.name = @name AND v.deleted_at = 0;
+
+-- name: LiveTags :many
+SELECT t.name, v.name AS version FROM tags t JOIN versions v ON v.id = t.version_id
+WHERE t.package_id = $1 AND v.deleted_at = 0 ORDER BY t.name;
+
+-- name: TaggedVersion :one
+SELECT v.name FROM packages p JOIN tags t ON t.package_id = p.id JOIN versions v ON v.id = t.version_id
+WHERE p.repository_id = @repository_id AND p.name = @package AND t.name = @tag AND v.deleted_at = 0;
+
+-- name: FileByPath :one
+SELECT sqlc.embed(f), sqlc.embed(b), COALESCE(v.name, '') AS version, COALESCE(v.deleted_at, 0) <> 0 AS trashed
+FROM packages p
+JOIN files f ON f.package_id = p.id
+JOIN blobs b ON b.id = f.blob_id
+LEFT JOIN versions v ON v.id = f.version_id
+WHERE p.repository_id = @repository_id AND p.name = @package AND f.path = @path;
+
+-- name: BlobObjectKey :one
+SELECT object_key FROM blobs WHERE id = $1;
+
+-- name: HasCountedFile :one
+SELECT EXISTS (SELECT 1 FROM files WHERE version_id = $1 AND counted);

@@ -1,0 +1,84 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"net/url"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/pressly/goose/v3"
+	_ "modernc.org/sqlite" // The driver.
+
+	"github.com/larder-registry/larder/internal/store/db"
+)
+
+// SQLiteFile is the database's name in the data folder.
+const SQLiteFile = "larder.db"
+
+// sqliteSpelling turns a migration into SQLite's dialect, where only an INTEGER
+// primary key is the row's own id, and the default collation compares bytes.
+var sqliteSpelling = strings.NewReplacer(
+	"BIGINT PRIMARY KEY", "INTEGER PRIMARY KEY",
+	"BYTEA", "BLOB",
+	` COLLATE "C"`, "",
+	"/* WITHOUT ROWID */", "WITHOUT ROWID",
+)
+
+type sqlite struct {
+	readers *sql.DB
+	writer  *sql.DB
+	commits *committer
+}
+
+func openSQLite(folder string) (*sqlite, error) {
+	writer, err := sqlitePool(folder, 1, url.Values{
+		"_txlock": {"immediate"},
+		"_pragma": {"journal_mode(WAL)", "synchronous(FULL)", "fullfsync(1)", "foreign_keys(1)", "temp_store(MEMORY)", "cache_size(-8192)"},
+	})
+	if err != nil {
+		return nil, err
+	}
+	readers, err := sqlitePool(folder, max(4, runtime.GOMAXPROCS(0)), url.Values{"_pragma": {"query_only(1)"}})
+	if err != nil {
+		return nil, errors.Join(err, writer.Close())
+	}
+	return &sqlite{readers: readers, writer: writer}, nil
+}
+
+func sqlitePool(folder string, size int, options url.Values) (*sql.DB, error) {
+	options.Add("_pragma", "busy_timeout(10000)")
+	path := url.URL{Path: filepath.ToSlash(filepath.Join(folder, SQLiteFile))}
+	pool, err := sql.Open("sqlite", "file:"+path.EscapedPath()+"?"+options.Encode())
+	if err != nil {
+		return nil, err
+	}
+	pool.SetMaxOpenConns(size)
+	pool.SetMaxIdleConns(size)
+	return pool, nil
+}
+
+func (s *sqlite) pools() (readers, writers *sql.DB) { return s.readers, s.writer }
+
+func (s *sqlite) migrate(ctx context.Context) (*db.Queries, error) {
+	if err := migrate(ctx, s.writer, goose.DialectSQLite3, sqliteSpelling); err != nil {
+		return nil, err
+	}
+	writes, err := db.Prepare(ctx, s.writer)
+	if err != nil {
+		return nil, err
+	}
+	s.commits = startCommitter(context.WithoutCancel(ctx), s.writer, writes)
+	return db.Prepare(ctx, s.readers)
+}
+
+func (s *sqlite) write(ctx context.Context, body Tx) error { return s.commits.submit(ctx, body) }
+
+func (s *sqlite) close() error {
+	if s.commits != nil {
+		s.commits.stop()
+	}
+	return errors.Join(s.readers.Close(), s.writer.Close())
+}
