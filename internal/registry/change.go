@@ -1,0 +1,160 @@
+package registry
+
+import (
+	"context"
+	"database/sql"
+	"strings"
+
+	"github.com/larder-registry/larder/internal/accounting"
+	"github.com/larder-registry/larder/internal/auth"
+	"github.com/larder-registry/larder/internal/fault"
+	"github.com/larder-registry/larder/internal/names"
+	"github.com/larder-registry/larder/internal/store"
+	"github.com/larder-registry/larder/internal/store/db"
+)
+
+const (
+	maxDescription = 1000
+	maxSearchText  = 2000
+	maxDeprecation = 4000
+)
+
+// Change is the transaction in which one locked package is edited.
+type Change struct {
+	writer *Writer
+	q      *db.Queries
+	key    packageKey
+	row    db.LockPackageRow
+	now    db.Time
+	// versions remembers lookups, with nil for "absent".
+	versions map[string]*db.Version
+
+	changed    bool
+	growth     accounting.Growth
+	adoptions  []*Staged
+	duplicates []duplicate
+}
+
+func (c *Change) finish(ctx context.Context) error {
+	if !c.changed {
+		return errUnchanged
+	}
+	err := c.q.UpdatePackage(ctx, db.UpdatePackageParams{
+		ID: c.row.ID, VersionsCount: c.row.VersionsCount, Description: c.row.Description, SearchText: c.row.SearchText, UpdatedAt: c.now,
+	})
+	if err != nil {
+		return err
+	}
+	c.growth.UpdatedAt = c.now
+	return c.writer.reg.ledger.Record(ctx, c.q, c.growth)
+}
+
+// Contents loads the package as the change has left it so far.
+func (c *Change) Contents(ctx context.Context, parts Parts) (*Contents, error) {
+	return gather(ctx, c.q, c.key, parts)
+}
+
+// Describe sets the words by which a search finds the package. It takes effect
+// along with another edit.
+func (c *Change) Describe(description string, keywords []string) {
+	c.row.Description = names.Excerpt(description, maxDescription)
+	words := append([]string{c.key.name, c.row.Description}, keywords...)
+	c.row.SearchText = names.Excerpt(strings.ToLower(strings.Join(words, " ")), maxSearchText)
+}
+
+// findVersion returns a version, live or trashed, or nil.
+func (c *Change) findVersion(ctx context.Context, name string) (*db.Version, error) {
+	if version, known := c.versions[name]; known || !names.Storable(name) {
+		return version, nil
+	}
+	row, err := c.q.VersionByName(ctx, db.VersionByNameParams{PackageID: c.row.ID, Name: name})
+	if store.IsMissing(err) {
+		c.versions[name] = nil
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	c.versions[name] = &row
+	return &row, nil
+}
+
+// liveVersion fails with [fault.NotFound].
+func (c *Change) liveVersion(ctx context.Context, name string) (*db.Version, error) {
+	version, err := c.findVersion(ctx, name)
+	if err == nil && (version == nil || version.DeletedAt != 0) {
+		err = fault.NotFound.Errorf("%s has no version %.200s in %s", c.key.name, name, c.writer.repo.address)
+	}
+	return version, err
+}
+
+// SetTag points a tag at a live version.
+func (c *Change) SetTag(ctx context.Context, tag, versionName string) error {
+	version, err := c.liveVersion(ctx, versionName)
+	if err != nil {
+		return err
+	}
+	moved, err := c.q.SetTag(ctx, db.SetTagParams{PackageID: c.row.ID, Name: tag, VersionID: version.ID, UpdatedAt: c.now})
+	c.changed = c.changed || moved > 0
+	return err
+}
+
+// DeleteTag removes a tag. It fails with [fault.NotFound].
+func (c *Change) DeleteTag(ctx context.Context, tag string) error {
+	deleted, err := c.q.DeleteTag(ctx, db.DeleteTagParams{PackageID: c.row.ID, Name: tag})
+	if err == nil && deleted == 0 {
+		return fault.NotFound.Errorf("%s has no tag %s in %s", c.key.name, tag, c.writer.repo.address)
+	}
+	c.changed = true
+	return err
+}
+
+// Deprecate attaches a warning to a live version. An empty message takes it away.
+func (c *Change) Deprecate(ctx context.Context, versionName, message string) error {
+	if len(message) > maxDeprecation || !names.Storable(message) {
+		return fault.Invalid.Errorf("a deprecation message must be text of at most %d bytes", maxDeprecation)
+	}
+	version, err := c.liveVersion(ctx, versionName)
+	if err != nil {
+		return err
+	}
+	c.changed = true
+	return c.q.DeprecateVersion(ctx, db.DeprecateVersionParams{
+		ID: version.ID, Revision: c.row.Revision, Deprecation: sql.NullString{String: message, Valid: true},
+	})
+}
+
+// Trash hides a live version, with its files and tags. It takes a manager.
+func (c *Change) Trash(ctx context.Context, versionName string) error {
+	if err := c.writer.need(auth.Manager, "delete a version"); err != nil {
+		return err
+	}
+	version, err := c.liveVersion(ctx, versionName)
+	if err != nil {
+		return err
+	}
+	version.DeletedAt, c.changed = c.now, true
+	c.growth.Artifacts--
+	return c.q.TrashVersion(ctx, db.TrashVersionParams{ID: version.ID, DeletedAt: c.now, Revision: c.row.Revision})
+}
+
+// Restore takes a version out of the trash. It takes a manager.
+func (c *Change) Restore(ctx context.Context, versionName string) error {
+	if err := c.writer.need(auth.Manager, "restore a version"); err != nil {
+		return err
+	}
+	version, err := c.findVersion(ctx, versionName)
+	if err != nil {
+		return err
+	}
+	if version == nil || version.DeletedAt == 0 {
+		return fault.NotFound.Errorf("the trash of %s holds no version %.200s of %s", c.writer.repo.address, versionName, c.key.name)
+	}
+	return c.restore(ctx, version)
+}
+
+func (c *Change) restore(ctx context.Context, version *db.Version) error {
+	version.DeletedAt, c.changed = 0, true
+	c.growth.Artifacts++
+	return c.q.RestoreVersion(ctx, db.RestoreVersionParams{ID: version.ID, RestoredAt: c.now, Revision: c.row.Revision})
+}

@@ -1,0 +1,119 @@
+package registry
+
+import (
+	"context"
+	"crypto"
+	_ "crypto/md5"  //nolint:gosec // Maven's checksum files; nothing trusts it.
+	_ "crypto/sha1" //nolint:gosec // npm's and Maven's checksums; nothing trusts it.
+	_ "crypto/sha256"
+	_ "crypto/sha512"
+	"encoding/hex"
+	"hash"
+	"io"
+	"sync"
+
+	"github.com/larder-registry/larder/internal/blob"
+	"github.com/larder-registry/larder/internal/httpx"
+)
+
+const chunkSize = 256 << 10
+
+var chunks = sync.Pool{New: func() any { return new([chunkSize]byte) }}
+
+// Staged is bytes that are durable in the store, and that no file names yet.
+type Staged struct {
+	Size    int64
+	Digests Digests
+
+	key string
+	// adopted means that a blob row names the key, or may.
+	adopted bool
+}
+
+// Stage stores what a client sends, and computes its SHA-256 and the other
+// digests asked for. It fails as [httpx.Limit.Reader] does. [Writer.Close]
+// discards the bytes unless a [Change] has put them in a file.
+func (w *Writer) Stage(ctx context.Context, body io.Reader, limit httpx.Limit, also ...crypto.Hash) (*Staged, error) {
+	stream := newDigester(limit.Reader(body), also)
+	staged := &Staged{key: blob.NewKey()}
+	if err := w.reg.blobs.Put(ctx, staged.key, stream); err != nil {
+		return nil, err
+	}
+	staged.Size, staged.Digests = stream.size, stream.digests()
+	w.staged = append(w.staged, staged)
+	return staged, nil
+}
+
+// digester copies a stream while it hashes it.
+type digester struct {
+	source io.Reader
+	hashes map[crypto.Hash]hash.Hash
+	size   int64
+}
+
+func newDigester(source io.Reader, also []crypto.Hash) *digester {
+	d := &digester{source: source, hashes: map[crypto.Hash]hash.Hash{crypto.SHA256: crypto.SHA256.New()}}
+	for _, algorithm := range also {
+		d.hashes[algorithm] = algorithm.New()
+	}
+	return d
+}
+
+// WriteTo hashes each chunk on other processors while it writes that chunk and
+// reads the next. The last one, which for most files is the only one, has
+// nothing to overlap with.
+func (d *digester) WriteTo(sink io.Writer) (int64, error) {
+	var hashing sync.WaitGroup
+	var buffers [2]*[chunkSize]byte
+	for i := range buffers {
+		buffers[i], _ = chunks.Get().(*[chunkSize]byte)
+	}
+	defer func() {
+		hashing.Wait()
+		chunks.Put(buffers[0])
+		chunks.Put(buffers[1])
+	}()
+
+	for turn := 0; ; turn ^= 1 {
+		chunk, last, err := readChunk(d.source, buffers[turn][:])
+		if err != nil {
+			return d.size, err
+		}
+		hashing.Wait()
+		for _, h := range d.hashes {
+			if last {
+				h.Write(chunk)
+			} else {
+				hashing.Go(func() { h.Write(chunk) })
+			}
+		}
+		n, err := sink.Write(chunk)
+		if d.size += int64(n); err != nil || last {
+			return d.size, err
+		}
+	}
+}
+
+// readChunk differs from [io.ReadFull] in telling the end of a stream from its breaking off.
+func readChunk(source io.Reader, buffer []byte) (chunk []byte, last bool, err error) {
+	filled := 0
+	for filled < len(buffer) && err == nil {
+		var n int
+		n, err = source.Read(buffer[filled:])
+		filled += n
+	}
+	if err == io.EOF {
+		return buffer[:filled], true, nil
+	}
+	return buffer[:filled], false, err
+}
+
+func (d *digester) digests() Digests {
+	sum := func(algorithm crypto.Hash) string {
+		if h := d.hashes[algorithm]; h != nil {
+			return hex.EncodeToString(h.Sum(nil))
+		}
+		return ""
+	}
+	return Digests{sum(crypto.MD5), sum(crypto.SHA1), sum(crypto.SHA256), sum(crypto.SHA512)}
+}

@@ -1,0 +1,125 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/larder-registry/larder/internal/accounting"
+	"github.com/larder-registry/larder/internal/auth"
+	"github.com/larder-registry/larder/internal/store"
+	"github.com/larder-registry/larder/internal/store/db"
+)
+
+// errUnchanged rolls back a change that did nothing, so that it leaves no empty
+// package and moves no revision.
+var errUnchanged = errors.New("unchanged")
+
+// Writer changes a repository for the length of one request.
+type Writer struct {
+	*Reader
+	staged []*Staged
+}
+
+// Writer returns a writer to a contributor. Close it after use.
+func (rd *Reader) Writer() (*Writer, error) {
+	if err := rd.need(auth.Contributor, "change its content"); err != nil {
+		return nil, err
+	}
+	return &Writer{Reader: rd}, nil
+}
+
+// Close discards the staged bytes that no file came to use.
+func (w *Writer) Close(ctx context.Context) {
+	for _, staged := range w.staged {
+		if !staged.adopted {
+			w.reg.discard(ctx, staged.key)
+		}
+	}
+}
+
+// discard may leave an orphan, which wastes space and harms nothing.
+func (reg *Registry) discard(ctx context.Context, key string) {
+	if err := reg.blobs.Delete(context.WithoutCancel(ctx), key); err != nil {
+		reg.log.Warn("an unused object could not be deleted", "key", key, "error", err)
+	}
+}
+
+// Edit changes one package of the repository. It is [Writer.Change] for an edit
+// that stages no bytes.
+func (rd *Reader) Edit(ctx context.Context, name string, edit func(context.Context, *Change) error) error {
+	w, err := rd.Writer()
+	if err != nil {
+		return err
+	}
+	return w.Change(ctx, name, edit)
+}
+
+// Change edits one package in one transaction, creating the package if need be.
+// It is durable when Change returns nil, and an error from edit undoes it all.
+// edit may run more than once, and must use only the change and its context.
+func (w *Writer) Change(ctx context.Context, name string, edit func(context.Context, *Change) error) error {
+	key := packageKey{w.repo.id, name}
+	var c *Change
+	err := w.reg.store.Write(ctx, func(ctx context.Context, q *db.Queries) (err error) {
+		c = &Change{
+			writer: w, q: q, key: key, now: db.Now(), versions: map[string]*db.Version{},
+			growth: accounting.Growth{NamespaceID: w.repo.namespaceID, RepositoryID: w.repo.id},
+		}
+		// Raising the revision locks the package, on both engines.
+		c.row, err = q.LockPackage(ctx, db.LockPackageParams{
+			ID: w.reg.store.NewID(), RepositoryID: w.repo.id, Name: name, SearchText: strings.ToLower(name), CreatedAt: c.now,
+		})
+		if err != nil {
+			return err
+		}
+		if err := edit(ctx, c); err != nil {
+			return err
+		}
+		return c.finish(ctx)
+	})
+	if err == nil || errors.Is(err, store.ErrUncertain) {
+		w.reg.stamps.advance(key)
+		for _, staged := range c.adoptions {
+			staged.adopted = true
+		}
+	}
+	if err != nil && !errors.Is(err, errUnchanged) {
+		return err
+	}
+	for _, twin := range c.duplicates {
+		if err := w.reg.repair(ctx, twin); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// duplicate is staged bytes that a blob already holds.
+type duplicate struct {
+	staged    *Staged
+	blobID    int64
+	objectKey string
+}
+
+// repair gives a blob the staged copy of its bytes if its own is damaged.
+func (reg *Registry) repair(ctx context.Context, twin duplicate) error {
+	object, err := reg.openWhole(ctx, twin.objectKey, twin.staged.Size)
+	if err == nil {
+		return object.Close()
+	}
+	if !errors.Is(err, ErrDamaged) {
+		return err
+	}
+	var replaced int64
+	err = reg.store.Write(ctx, func(ctx context.Context, q *db.Queries) (err error) {
+		replaced, err = q.ReplaceBlobObject(ctx, db.ReplaceBlobObjectParams{ID: twin.blobID, OldKey: twin.objectKey, NewKey: twin.staged.key})
+		return err
+	})
+	twin.staged.adopted = twin.staged.adopted || replaced == 1
+	if err == nil && replaced == 1 {
+		reg.log.Warn("a push repaired a damaged blob", "sha256", twin.staged.Digests.SHA256)
+		reg.discard(ctx, twin.objectKey)
+	}
+	return err
+}
