@@ -1,0 +1,77 @@
+package app
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"strings"
+
+	"github.com/larder-registry/larder/internal/httpx"
+	"github.com/larder-registry/larder/internal/registry"
+	"github.com/larder-registry/larder/internal/units"
+)
+
+// Config is the settings of `larder serve`. Each flag is also a variable.
+type Config struct {
+	Listen  string `default:"127.0.0.1:8080" placeholder:"ADDRESS" help:"Address to listen on."`
+	Data    string `default:"./larder-data" placeholder:"DIR" help:"Folder for SQLite, blobs and generated secrets."`
+	BaseURL string `placeholder:"URL" help:"Public address, behind a proxy. By default it is taken from each request."`
+	TLSCert string `name:"tls-cert" placeholder:"FILE" help:"Certificate with which to serve HTTPS."`
+	TLSKey  string `name:"tls-key" placeholder:"FILE" help:"Private key of that certificate."`
+
+	DatabaseURL string `placeholder:"URL" help:"postgres://… to use PostgreSQL instead of SQLite."`
+	StorageURL  string `placeholder:"URL" help:"file:///folder for the blobs, which nodes may share. By default they are in the data folder."`
+	SecretKey   string `placeholder:"HEX" help:"64 hex digits, the same on every node. By default one is generated in the data folder."`
+	AdminToken  string `hidden:"" help:"The token of the user admin."`
+
+	DrainInterval   units.Duration `placeholder:"DURATION" help:"How often counters reach the database (default: 1s)."`
+	ShutdownTimeout units.Duration `default:"30s" help:"How long a stopping server waits for transfers."`
+	CacheSize       units.Bytes    `default:"128MiB" help:"Memory for cached rows, listings and small files."`
+
+	LogLevel      slog.Level `default:"info" help:"debug, info, warn or error."`
+	LogFormat     string     `default:"auto" enum:"auto,json,text" help:"json, text, or auto for text on a terminal."`
+	AccessLogRate int        `default:"100" help:"The most requests logged each second. Server errors are always logged."`
+
+	MaxFileSize     units.Bytes `group:"Limits" default:"5GiB" help:"An npm tarball or a Maven file."`
+	MaxBlobSize     units.Bytes `group:"Limits" default:"50GiB" help:"An OCI blob."`
+	MaxManifestSize units.Bytes `group:"Limits" default:"4MiB" help:"An OCI manifest, or the metadata of one npm version."`
+	MaxListingSize  units.Bytes `group:"Limits" default:"256MiB" help:"A document that lists a package's versions, decompressed."`
+	MaxRequestSize  units.Bytes `group:"Limits" default:"1MiB" help:"The body of an API request."`
+	MaxVersions     int64       `group:"Limits" default:"100000" help:"Versions in one package."`
+	MaxMembers      int         `group:"Limits" default:"20" help:"Members of a virtual repository."`
+}
+
+// clean trims what people type around values, and checks what can be checked
+// before anything is opened.
+func (c *Config) clean() error {
+	for _, text := range []*string{&c.Listen, &c.Data, &c.BaseURL, &c.TLSCert, &c.TLSKey, &c.DatabaseURL, &c.StorageURL, &c.SecretKey} {
+		*text = strings.TrimSpace(*text)
+	}
+	if (c.TLSCert == "") != (c.TLSKey == "") {
+		return errors.New("--tls-cert and --tls-key go together")
+	}
+	if c.BaseURL = strings.TrimRight(c.BaseURL, "/"); c.BaseURL != "" {
+		base, err := url.Parse(c.BaseURL)
+		if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" || base.User != nil || base.RawQuery != "" {
+			return errors.New("--base-url must be an address such as https://registry.example.com")
+		}
+		c.BaseURL = base.String()
+	}
+	if scheme, _, _ := strings.Cut(c.DatabaseURL, "://"); c.DatabaseURL != "" && scheme != "postgres" && scheme != "postgresql" {
+		return fmt.Errorf("--database-url must begin with postgres://; leave it out to use SQLite in %s", c.Data)
+	}
+	return nil
+}
+
+func (c *Config) limits() registry.Limits {
+	return registry.Limits{
+		File:     httpx.Limit{Bytes: c.MaxFileSize, Setting: "--max-file-size"},
+		Blob:     httpx.Limit{Bytes: c.MaxBlobSize, Setting: "--max-blob-size"},
+		Manifest: httpx.Limit{Bytes: c.MaxManifestSize, Setting: "--max-manifest-size"},
+		Listing:  httpx.Limit{Bytes: c.MaxListingSize, Setting: "--max-listing-size"},
+		Request:  httpx.Limit{Bytes: c.MaxRequestSize, Setting: "--max-request-size"},
+		Versions: c.MaxVersions,
+		Members:  c.MaxMembers,
+	}
+}

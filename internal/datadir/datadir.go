@@ -1,0 +1,70 @@
+// Package datadir knows the data folder: its lock, and the small files beside
+// the database.
+package datadir
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"github.com/larder-registry/larder/internal/durable"
+)
+
+// Default is the folder that is used when none is named.
+const Default = "./larder-data"
+
+// Entry is the name of something in the folder.
+type Entry string
+
+// The folder's entries.
+const (
+	AdminToken Entry = "admin-token"
+	SecretKey  Entry = "secret-key"
+	// ServerURL holds where the server listens, for commands on the same machine.
+	ServerURL Entry = "server-url"
+	Blobs     Entry = "blobs"
+	lock      Entry = "lock"
+)
+
+// Dir is the path of a data folder.
+type Dir string
+
+// Path returns where an entry is.
+func (d Dir) Path(entry Entry) string { return filepath.Join(string(d), string(entry)) }
+
+// Lock creates the folder and keeps other servers out of it, until unlock is
+// called or the process ends.
+func (d Dir) Lock() (unlock func() error, _ error) {
+	if err := durable.MakeFolder(filepath.Clean(string(d))); err != nil {
+		return nil, fmt.Errorf("create the data folder: %w", err)
+	}
+	file := flock.New(d.Path(lock))
+	locked, err := file.TryLock()
+	if err != nil {
+		return nil, fmt.Errorf("lock the data folder: %w", err)
+	}
+	if !locked {
+		return nil, fmt.Errorf("the data folder %s is in use by another larder; stop that one, or choose another folder with --data", d)
+	}
+	return file.Unlock, nil
+}
+
+// Read returns an entry's one line of text, or "" if there is no such entry.
+func (d Dir) Read(entry Entry) (string, error) {
+	text, err := os.ReadFile(d.Path(entry))
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	return strings.Trim(string(text), " \t\r\n\ufeff"), err
+}
+
+// Write durably sets an entry to one line of text, which only its owner can read.
+func (d Dir) Write(entry Entry, line string) error { return durable.Replace(d.Path(entry), line+"\n") }
+
+// Remove deletes an entry if it is there.
+func (d Dir) Remove(entry Entry) error { return os.RemoveAll(d.Path(entry)) }

@@ -1,0 +1,171 @@
+// Package server is the HTTP front: routes, request ids, the access log,
+// metrics, health, and a graceful stop.
+package server
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/larder-registry/larder/internal/auth"
+	"github.com/larder-registry/larder/internal/fault"
+	"github.com/larder-registry/larder/internal/httpx"
+	"github.com/larder-registry/larder/internal/names"
+)
+
+const readyTimeout = 2 * time.Second
+
+// Mount is a handler and the paths that are its own.
+type Mount struct {
+	// Name labels its metrics. Without a Root, it is also the second segment of
+	// its paths, after a namespace.
+	Name string
+	// Root is the first segment of its paths.
+	Root string
+	// SecretAfter is the part of a path after which a credential follows.
+	SecretAfter string
+	Handler     httpx.Handler
+}
+
+// Options are the parts of a [Handler].
+type Options struct {
+	Mounts  []Mount
+	Auth    *auth.Service
+	Log     *slog.Logger
+	Metrics *prometheus.Registry
+	// Ready fails while the node cannot serve.
+	Ready func(context.Context) error
+	// AccessLogRate is the most successful or refused requests logged in a second.
+	AccessLogRate int
+}
+
+// Handler serves all routes.
+type Handler struct {
+	byRoot, byName map[string]*route
+	unknown        *route
+	log            *accessLog
+	ids            *requestIDs
+	origins        http.CrossOriginProtection
+}
+
+type route struct {
+	handler httpx.Handler
+	meter   *routeMeter
+}
+
+// NewHandler returns the handler for the given mounts and the server's own routes.
+func NewHandler(o Options) *Handler {
+	meters := newMeters(o.Metrics)
+	h := &Handler{
+		byRoot: map[string]*route{}, byName: map[string]*route{},
+		unknown: &route{notFound, meters.route("none")},
+		log:     newAccessLog(o.Log, o.AccessLogRate, o.Mounts),
+		ids:     newRequestIDs(),
+	}
+	own := []Mount{
+		{Name: "health", Root: "healthz", Handler: probe(func(context.Context) error { return nil })},
+		{Name: "health", Root: "readyz", Handler: probe(o.Ready)},
+		{Name: "metrics", Root: "metrics", Handler: metrics(o.Auth, o.Metrics)},
+	}
+	for _, mount := range append(own, o.Mounts...) {
+		if rt := (&route{mount.Handler, meters.route(mount.Name)}); mount.Root != "" {
+			h.byRoot[mount.Root] = rt
+		} else {
+			h.byName[mount.Name] = rt
+		}
+	}
+	return h
+}
+
+func (h *Handler) route(path []string) *route {
+	if len(path) > 0 {
+		if rt := h.byRoot[path[0]]; rt != nil {
+			return rt
+		}
+	}
+	if len(path) > 1 {
+		if rt := h.byName[strings.ToLower(path[1])]; rt != nil {
+			return rt
+		}
+	}
+	return h.unknown
+}
+
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	x := &exchange{Recorder: httpx.Recorder{ResponseWriter: w, Status: http.StatusOK}, began: time.Now(), path: httpx.Segments(r.URL.Path)}
+	x.id[0] = h.ids.of(r)
+	w.Header()["X-Request-Id"] = x.id[:]
+	rt := h.route(x.path)
+	defer func() {
+		cause := recover()
+		if cause != nil {
+			x.recordPanic(cause)
+		}
+		elapsed := time.Since(x.began)
+		rt.meter.observe(x, elapsed)
+		h.log.write(r, x, elapsed)
+		if cause != nil {
+			panic(http.ErrAbortHandler) // The client must not take a half-written answer for a whole one.
+		}
+	}()
+
+	if err := h.screen(r); err != nil {
+		httpx.Problem(x, err)
+		return
+	}
+	rt.handler(x, r, x.path)
+}
+
+// screen refuses what no route should have to think about.
+func (h *Handler) screen(r *http.Request) error {
+	storable := names.Storable(r.URL.Path)
+	if r.URL.RawQuery != "" {
+		for _, values := range r.URL.Query() {
+			storable = storable && names.Storable(strings.Join(values, " "))
+		}
+	}
+	if !storable {
+		return fault.Invalid.Errorf("the address holds a NUL, or bytes that are not UTF-8")
+	}
+	// Browsers repeat Basic credentials by themselves, whichever site asks.
+	if h.origins.Check(r) != nil {
+		return fault.Forbidden.Errorf("a page of another site may not change anything here")
+	}
+	return nil
+}
+
+func notFound(w http.ResponseWriter, _ *http.Request, _ []string) {
+	httpx.Problem(w, fault.NotFound.Errorf("nothing is here: repositories are at /NAMESPACE/FORMAT/REPOSITORY/, and the API is at /api/v1"))
+}
+
+func probe(check func(context.Context) error) httpx.Handler {
+	return func(w http.ResponseWriter, r *http.Request, _ []string) {
+		ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
+		defer cancel()
+		if err := check(ctx); err != nil {
+			httpx.Problem(w, fault.Unavailable.Because(err, "the node is not ready"))
+			return
+		}
+		httpx.JSON(w, http.StatusOK, map[string]string{"status": "ok"})
+	}
+}
+
+func metrics(users *auth.Service, gatherer prometheus.Gatherer) httpx.Handler {
+	scrape := promhttp.HandlerFor(gatherer, promhttp.HandlerOpts{})
+	return func(w http.ResponseWriter, r *http.Request, _ []string) {
+		caller, err := users.Authenticate(r)
+		if err == nil {
+			err = caller.NeedMetrics()
+		}
+		if err != nil {
+			httpx.Problem(w, err)
+			return
+		}
+		scrape.ServeHTTP(w, r)
+	}
+}
