@@ -73,7 +73,10 @@ nodeLinker: node-modules
 
 // in returns a command of the client, to run in dir.
 func (u npmUser) in(dir string, args ...string) rig.Command {
-	return rig.Command{Path: u.path, Args: args, Dir: dir, Env: []string{"HOME=" + u.home, "DO_NOT_TRACK=1", "NO_COLOR=1"}}
+	return rig.Command{Path: u.path, Args: args, Dir: dir, Env: []string{
+		"HOME=" + u.home, "DO_NOT_TRACK=1", "NO_COLOR=1",
+		"YARN_CACHE_FOLDER=" + u.home + "/yarn-cache", // as root, yarn 1 would share one outside HOME
+	}}
 }
 
 // run runs a command that needs no project, and must succeed.
