@@ -115,13 +115,14 @@ func (c Client) Counters(ctx context.Context, repository string) (Counters, erro
 // want. It allows the count a moment to get there, since a server books a
 // download only after the client has the last byte.
 func (c Client) CheckDownloads(ctx context.Context, repository string, want int64) error {
-	for deadline := time.Now().Add(10 * time.Second); ; time.Sleep(20 * time.Millisecond) {
+	for pause := 50 * time.Millisecond; ; pause *= 4 { // few calls, which leave the log readable
 		counters, err := c.Counters(ctx, repository)
 		if err != nil || counters.Downloads == want {
 			return err
 		}
-		if counters.Downloads > want || time.Now().After(deadline) {
+		if counters.Downloads > want || pause > 5*time.Second {
 			return fmt.Errorf("%s has downloads_count %d after %d deliveries", repository, counters.Downloads, want)
 		}
+		time.Sleep(pause)
 	}
 }

@@ -37,7 +37,7 @@ func NewLarder(t testing.TB, flags ...string) *rig.Larder {
 		}
 		node.Kill()
 		if t.Failed() {
-			t.Logf("the log of %s ends:\n%s", node.Addr, node.Tail(4<<10))
+			t.Logf("the log of %s ends:\n%s", node.Addr, node.Tail(8<<10))
 		}
 	})
 	return node
