@@ -1,6 +1,6 @@
 // Package cache keeps loaded values until what they were loaded from changes.
 //
-// Nothing is ever invalidated. A caller presents a stamp that it read before
+// A write invalidates nothing. A caller presents a stamp that it read before
 // the lookup, and gets only a value that was loaded under the same stamp, so a
 // slow load can never bring back what a write has replaced.
 package cache
@@ -86,6 +86,17 @@ func (c *Cache[K, V]) Get(ctx context.Context, key K, stamp Stamp, load func(con
 		var none V
 		return none, ctx.Err()
 	}
+}
+
+// Forget drops the value of key if outdated says so. It is for values that age
+// by the clock, which no stamp tells.
+func (c *Cache[K, V]) Forget(key K, outdated func(V) bool) {
+	c.entries.ComputeIfPresent(key, func(entry stamped[V]) (stamped[V], otter.ComputeOp) {
+		if outdated(entry.value) {
+			return entry, otter.InvalidateOp
+		}
+		return entry, otter.CancelOp
+	})
 }
 
 func (c *Cache[K, V]) fly(ctx context.Context, id flightKey[K], f *flight[V], load func(context.Context) (V, error)) {

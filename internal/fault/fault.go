@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // Kind is a class of failure, numbered as its HTTP status. It works as the
@@ -29,6 +30,7 @@ const (
 	TooLarge        Kind = http.StatusRequestEntityTooLarge
 	Throttled       Kind = http.StatusTooManyRequests
 	Internal        Kind = http.StatusInternalServerError
+	BadGateway      Kind = http.StatusBadGateway
 	Unavailable     Kind = http.StatusServiceUnavailable
 	NoSpace         Kind = http.StatusInsufficientStorage
 )
@@ -49,7 +51,9 @@ func (k Kind) Because(cause error, format string, args ...any) error {
 type Error struct {
 	Kind    Kind
 	Message string
-	cause   error
+	// RetryAfter, if it is known, is when trying again makes sense.
+	RetryAfter time.Duration
+	cause      error
 }
 
 func (e *Error) Error() string {

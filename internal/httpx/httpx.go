@@ -2,6 +2,7 @@
 package httpx
 
 import (
+	"math"
 	"net/http"
 	"strconv"
 	"strings"
@@ -57,6 +58,9 @@ func Refuse(w http.ResponseWriter, err error) *fault.Error {
 		header.Set("Retry-After", "60")
 	case fault.Unavailable:
 		header.Set("Retry-After", "5")
+	}
+	if refusal.RetryAfter > 0 {
+		header.Set("Retry-After", strconv.Itoa(int(math.Ceil(refusal.RetryAfter.Seconds()))))
 	}
 	return refusal
 }
