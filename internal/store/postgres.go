@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -17,44 +18,66 @@ import (
 
 const (
 	postgresConnections = 16
-	connectTimeout      = 5 * time.Second
-	deadlockAttempts    = 5
+	// connectTimeout is also how long the database may be silent. The URL's
+	// connect_timeout replaces it.
+	connectTimeout   = 3 * time.Second
+	deadlockAttempts = 5
 	// migrationLock is "larder" in ASCII.
 	migrationLock = 0x6c6172646572
+
+	// A node that vanishes in a transaction must not keep its locks.
+	limitIdleTransactions = `SELECT set_config('idle_in_transaction_session_timeout', '30s', false)
+		WHERE current_setting('idle_in_transaction_session_timeout') = '0'`
 )
 
-type postgres struct{ pool *sql.DB }
+type postgres struct {
+	pool     *sql.DB
+	lifeline *lifeline
+}
 
 func openPostgres(url string) (*postgres, error) {
 	config, err := pgx.ParseConfig(url)
 	if err != nil {
 		return nil, err
 	}
-	if config.ConnectTimeout == 0 {
-		config.ConnectTimeout = connectTimeout
-	}
-	pool := stdlib.OpenDB(*config)
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
+	lifeline := watch(&config.Config)
+	config.DialFunc = lifeline.dial
+	pool := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, limitIdleTransactions)
+		return err
+	}))
 	pool.SetMaxOpenConns(postgresConnections)
 	pool.SetMaxIdleConns(postgresConnections)
-	return &postgres{pool}, nil
+	return &postgres{pool, lifeline}, nil
 }
 
 func (p *postgres) pools() (readers, writers *sql.DB) { return p.pool, p.pool }
 
-func (p *postgres) close() error { return p.pool.Close() }
+func (p *postgres) close() error {
+	defer p.lifeline.stop()
+	return p.pool.Close()
+}
 
 func (p *postgres) migrate(ctx context.Context) (*db.Queries, error) {
-	// Nodes that start together take turns, and all but the first find nothing to do.
+	// pgx prepares and caches statements by itself.
+	return db.New(p.pool), p.withMigrationLock(ctx, func() error {
+		return migrate(ctx, p.pool, goose.DialectPostgres, strings.NewReplacer())
+	})
+}
+
+func (p *postgres) withMigrationLock(ctx context.Context, work func() error) error {
 	lock, err := p.pool.BeginTx(ctx, nil)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer lock.Rollback() //nolint:errcheck // It only releases the lock.
-	if _, err := lock.ExecContext(ctx, "SELECT pg_advisory_xact_lock($1)", migrationLock); err != nil {
-		return nil, err
+	// This transaction is idle for as long as the migration takes.
+	const take = "SELECT set_config('idle_in_transaction_session_timeout', '0', true), pg_advisory_xact_lock($1)"
+	if _, err := lock.ExecContext(ctx, take, migrationLock); err != nil {
+		return err
 	}
-	// pgx prepares and caches statements by itself.
-	return db.New(p.pool), migrate(ctx, p.pool, goose.DialectPostgres, strings.NewReplacer())
+	return work()
 }
 
 func (p *postgres) write(ctx context.Context, body Tx) (err error) {

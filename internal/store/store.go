@@ -90,6 +90,15 @@ func (s *Store) DB() *sql.DB {
 	return writers
 }
 
+// WithMigrationLock runs work while no other node migrates. Nodes that start
+// together take turns, and all but the first find nothing to do.
+func (s *Store) WithMigrationLock(ctx context.Context, work func() error) error {
+	if shared, ok := s.engine.(*postgres); ok {
+		return shared.withMigrationLock(ctx, work)
+	}
+	return work()
+}
+
 // Close waits for the writes under way and closes the database.
 func (s *Store) Close() error { return s.engine.close() }
 
