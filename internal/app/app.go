@@ -19,6 +19,7 @@ import (
 	"github.com/larder-registry/larder/internal/auth"
 	"github.com/larder-registry/larder/internal/datadir"
 	"github.com/larder-registry/larder/internal/format/npm"
+	"github.com/larder-registry/larder/internal/jobs"
 	"github.com/larder-registry/larder/internal/registry"
 	"github.com/larder-registry/larder/internal/server"
 	"github.com/larder-registry/larder/internal/store"
@@ -47,6 +48,7 @@ type App struct {
 	listener *server.Listener
 	handler  *server.Handler
 	ledger   *accounting.Ledger
+	jobs     *jobs.Runner
 	closers  []func() error
 }
 
@@ -92,6 +94,9 @@ func (a *App) open(ctx context.Context) (err error) {
 
 	metrics := prometheus.NewRegistry()
 	metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	if a.jobs, err = jobs.Open(ctx, a.Store, a.log, metrics); err != nil {
+		return err
+	}
 	a.ledger = accounting.New(a.Store, accounting.Options{
 		DrainInterval: cmp.Or(time.Duration(c.DrainInterval), time.Second), Log: a.log, Metrics: metrics,
 	})
@@ -143,6 +148,7 @@ func (a *App) Run(ctx context.Context) error {
 	background, stopBackground := context.WithCancel(context.WithoutCancel(ctx))
 	var workers sync.WaitGroup
 	workers.Go(func() { a.ledger.Run(background) })
+	workers.Go(func() { a.jobs.Run(ctx) }) // Another node can lead meanwhile.
 
 	a.log.Info("serving", "url", a.URL)
 	err := a.listener.Serve(ctx, a.handler, time.Duration(a.config.ShutdownTimeout), a.log)
