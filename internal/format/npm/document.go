@@ -26,9 +26,11 @@ type document struct {
 	// It is nil itself if the document has no versions member.
 	deprecations map[string]*string
 	// manifest is that of the last version listed; a publish lists only one.
-	manifest   jsontext.Value
-	tarball    *registry.Staged
-	provenance string
+	manifest jsontext.Value
+	tarball  *registry.Staged
+	// tarballLength is the size that the client declared, or zero.
+	tarballLength int64
+	provenance    string
 }
 
 // documentReader reads a document in one pass, with its members in any order,
@@ -113,12 +115,15 @@ func (d *documentReader) readVersion(version string) error {
 }
 
 func (d *documentReader) readAttachment(fileName string) error {
+	isProvenance := strings.HasSuffix(fileName, provenanceSuffix)
 	return eachMember(d.decoder, func(field string) error {
 		d.scanner.beginValue()
 		switch {
+		case field == "length" && !isProvenance:
+			return json.UnmarshalDecode(d.decoder, &d.tarballLength)
 		case field != "data":
 			return d.decoder.SkipValue()
-		case strings.HasSuffix(fileName, provenanceSuffix):
+		case isProvenance:
 			return json.UnmarshalDecode(d.decoder, &d.provenance) // JSON text, not base64.
 		case d.tarball != nil:
 			return fault.Invalid.Errorf("a publish carries one tarball, and this has several")

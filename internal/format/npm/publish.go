@@ -81,10 +81,10 @@ func (req *request) publish(writer *registry.Writer, doc *document) error {
 	var created bool
 	err = writer.Change(req.r.Context(), name, func(ctx context.Context, c *registry.Change) (err error) {
 		created, err = c.Put(ctx, registry.NewFile{Path: tarballName(name, version), Content: doc.tarball, Counted: true, Version: release})
-		if err != nil {
-			return err
+		if err != nil || !created {
+			return err // A repeat must not take a tag back from a later version.
 		}
-		if created && provenance != nil {
+		if provenance != nil {
 			bundle := registry.NewFile{Path: provenanceName(name, version), Content: provenance, MediaType: jsonType, Version: release}
 			if _, err := c.Put(ctx, bundle); err != nil {
 				return err
@@ -108,6 +108,9 @@ func (req *request) publish(writer *registry.Writer, doc *document) error {
 func (doc *document) checkRelease(name string) (manifest object, version string, err error) {
 	if len(doc.deprecations) != 1 {
 		return nil, "", fault.Invalid.Errorf("a publish carries one version, and this has %d", len(doc.deprecations))
+	}
+	if doc.tarballLength != 0 && doc.tarballLength != doc.tarball.Size {
+		return nil, "", fault.Invalid.Errorf("the tarball's length is given as %d, but it arrived with %d bytes", doc.tarballLength, doc.tarball.Size)
 	}
 	if !utf8.Valid(doc.manifest) || doc.manifest.Compact() != nil {
 		return nil, "", fault.Invalid.Errorf("the manifest is not UTF-8 text")
