@@ -102,6 +102,20 @@ func (reg *Registry) openWhole(ctx context.Context, key string, size int64) (io.
 	return object, err
 }
 
+// verify reads a whole object. It fails with [ErrDamaged].
+func (reg *Registry) verify(ctx context.Context, key string, size int64, wantSHA256 string) error {
+	object, err := reg.openWhole(ctx, key, size)
+	if err != nil {
+		return err
+	}
+	defer object.Close()
+	sum := sha256.New()
+	if _, err = io.Copy(sum, object); err == nil && hex.EncodeToString(sum.Sum(nil)) != wantSHA256 {
+		return ErrDamaged
+	}
+	return err
+}
+
 func damaged(f *File) error {
 	return fault.Internal.Because(ErrDamaged, "the stored copy of %s is missing or damaged; publishing the same bytes again repairs it", f.Path)
 }

@@ -104,10 +104,7 @@ type duplicate struct {
 
 // repair gives a blob the staged copy of its bytes if its own is damaged.
 func (reg *Registry) repair(ctx context.Context, twin duplicate) error {
-	object, err := reg.openWhole(ctx, twin.objectKey, twin.staged.Size)
-	if err == nil {
-		return object.Close()
-	}
+	err := reg.verify(ctx, twin.objectKey, twin.staged.Size, twin.staged.Digests.SHA256)
 	if !errors.Is(err, ErrDamaged) {
 		return err
 	}
