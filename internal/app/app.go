@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -135,6 +136,9 @@ func (a *App) bootstrap(ctx context.Context, dir datadir.Dir, users *auth.Servic
 	}
 	return dir.Write(datadir.ServerURL, a.URL)
 }
+
+// Handler returns all the node's routes.
+func (a *App) Handler() http.Handler { return a.handler }
 
 func (a *App) ready(ctx context.Context) error {
 	_, err := a.Store.Read.Instance(ctx)
