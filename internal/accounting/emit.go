@@ -1,6 +1,7 @@
 package accounting
 
 import (
+	"fmt"
 	"sync"
 	"time"
 )
@@ -32,8 +33,8 @@ type Site struct {
 }
 
 // Site adds an emit site. Call it before [Ledger.Run].
-func (l *Ledger) Site(name string) *Site {
-	return &Site{l.newEmitter(name, RepoDownloads), l.newEmitter(name, VersionDownloads)}
+func (l *Ledger) Site() *Site {
+	return &Site{l.lanes[RepoDownloads].newEmitter(), l.lanes[VersionDownloads].newEmitter()}
 }
 
 // Book counts one download. It does no I/O, and never fails its caller.
@@ -54,26 +55,36 @@ func (l *Ledger) Touch(versionID int64) {
 
 // emitter adds up what one site emits for one family.
 type emitter struct {
-	site    string
 	family  *Family
 	reserve int
-	meter   *familyMeter
+	meter   *meter
 
 	mu    sync.Mutex
 	tally tally
 }
 
-func (l *Ledger) newEmitter(site string, family *Family) *emitter {
-	e := &emitter{site: site, family: family, reserve: l.options.Reserve, meter: l.meters[family], tally: tally{}}
-	l.emitters = append(l.emitters, e)
+func (ln *lane) newEmitter() *emitter {
+	e := &emitter{family: ln.Family, reserve: ln.reserve, meter: ln.meter, tally: tally{}}
+	ln.emitters = append(ln.emitters, e)
 	return e
 }
 
 func (e *emitter) emit(key Key, amounts ...int64) {
-	if e.family.check(key, amounts) == nil && e.add(key, amounts) {
-		e.meter.emits(emitted, amounts)
-	} else {
-		e.meter.emits(dropped, amounts)
+	outcome := dropped
+	defer func() {
+		if cause := recover(); cause != nil {
+			outcome = panicked
+			e.meter.warn(emitPanicked, fmt.Errorf("%v", cause))
+		}
+		e.meter.emits(outcome, amounts)
+	}()
+	switch err := e.family.check(key, amounts); {
+	case err != nil:
+		e.meter.warn(emitInvalid, err)
+	case !e.add(key, amounts):
+		e.meter.warn(emitShed, nil)
+	default:
+		outcome = emitted
 	}
 }
 

@@ -3,7 +3,7 @@
 // A write appends its deltas to a journal inside its own transaction. A
 // download has no transaction, so it is added up in memory and sealed into a
 // batch, which is delivered at least once and which the database alone refuses
-// to apply twice.
+// to apply twice. docs/accounting.md tells the whole story.
 package accounting
 
 import (
@@ -34,6 +34,11 @@ type Family struct {
 	// writeBack applies deltas, which are distinct and in key order, and
 	// returns how many rows changed. It skips rows that are gone.
 	writeBack func(ctx context.Context, q *db.Queries, deltas []Delta) (int64, error)
+
+	// A family that can be recounted from rows has all three of these. See [scope].
+	recount func(ctx context.Context, q *db.Queries, afterID int64) (scope, error)
+	repair  func(ctx context.Context, q *db.Queries, s scope, drift []int64, now db.Time) (int64, error)
+	overdue func(q *db.Queries, ctx context.Context, before db.Time) (int64, error)
 }
 
 // Field is one counter of a family.
@@ -56,6 +61,17 @@ var (
 				NamespaceID: d.Key[0], ID: d.Key[1], Artifacts: d.Amounts[0], SizeBytes: d.Amounts[1], UpdatedAt: db.Time(d.Amounts[2]),
 			})
 		}),
+		recount: func(ctx context.Context, q *db.Queries, afterID int64) (scope, error) {
+			r, err := q.RecountRepository(ctx, afterID)
+			return scope{
+				id: r.ID, key: Key{r.NamespaceID, r.ID}, name: r.Namespace + "/" + r.Name, reconciledAt: r.LastReconciledAt,
+				stored: []int64{r.ArtifactsCount, r.SizeBytes}, counted: []int64{r.CountedArtifacts, r.CountedBytes},
+			}, err
+		},
+		repair: func(ctx context.Context, q *db.Queries, s scope, drift []int64, now db.Time) (int64, error) {
+			return q.RepairRepository(ctx, db.RepairRepositoryParams{ID: s.id, Artifacts: drift[0], SizeBytes: drift[1], Seen: s.reconciledAt, Now: now})
+		},
+		overdue: (*db.Queries).OverdueRepositories,
 	}
 	NamespaceScoped = &Family{
 		Name: "namespace_scoped", Key: []string{"namespace"}, Source: Journal,
@@ -63,6 +79,17 @@ var (
 		writeBack: rowByRow(func(ctx context.Context, q *db.Queries, d Delta) (int64, error) {
 			return q.AddNamespaceScoped(ctx, db.AddNamespaceScopedParams{ID: d.Key[0], Components: d.Amounts[0], SizeBytes: d.Amounts[1]})
 		}),
+		recount: func(ctx context.Context, q *db.Queries, afterID int64) (scope, error) {
+			n, err := q.RecountNamespace(ctx, afterID)
+			return scope{
+				id: n.ID, key: Key{n.ID}, name: n.Name, reconciledAt: n.LastReconciledAt,
+				stored: []int64{n.ComponentsCount, n.DeduplicatedSizeBytes}, counted: []int64{n.CountedComponents, n.CountedBytes},
+			}, err
+		},
+		repair: func(ctx context.Context, q *db.Queries, s scope, drift []int64, now db.Time) (int64, error) {
+			return q.RepairNamespace(ctx, db.RepairNamespaceParams{ID: s.id, Components: drift[0], SizeBytes: drift[1], Seen: s.reconciledAt, Now: now})
+		},
+		overdue: (*db.Queries).OverdueNamespaces,
 	}
 	RepoDownloads = &Family{
 		Name: "repo_downloads", Key: []string{"namespace", "repository"}, Source: Buffer,
@@ -112,6 +139,18 @@ func asTable(upsert func(*db.Queries, context.Context, string) (int64, error)) f
 
 // ErrBadDelta marks a delta that no retry can apply.
 var ErrBadDelta = errors.New("bad delta")
+
+// merge checks deltas and adds them up by key.
+func (f *Family) merge(deltas []Delta) (tally, error) {
+	merged := tally{}
+	for _, delta := range deltas {
+		if err := f.check(delta.Key, delta.Amounts); err != nil {
+			return nil, err
+		}
+		merged.add(f, delta.Key, delta.Amounts)
+	}
+	return merged, nil
+}
 
 // check fails with [ErrBadDelta].
 func (f *Family) check(key Key, amounts []int64) error {

@@ -3,9 +3,11 @@ package accounting
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/larder-registry/larder/internal/store"
 	"github.com/larder-registry/larder/internal/store/db"
 )
 
@@ -45,16 +47,17 @@ func (l *Ledger) append(ctx context.Context, q *db.Queries, family *Family, key 
 	return q.AppendJournal(ctx, db.AppendJournalParams{ID: l.store.NewID(), Family: family.Name, Key0: key[0], Key1: key[1], Amounts: string(text)})
 }
 
-// drainJournal applies a family's journal, and returns how many rows changed.
-func (l *Ledger) drainJournal(ctx context.Context, family *Family) (rows int64, _ error) {
-	// An idle server should not take the write lock every second.
-	if oldest, err := l.store.Read.OldestJournalEntry(ctx, family.Name); err != nil || oldest == 0 {
+// drainJournal applies all that the journal holds now, and returns how many
+// rows changed. Claiming an entry deletes it, so only one drain can have it.
+func (ln *lane) drainJournal(ctx context.Context) (rows int64, _ error) {
+	newest, err := ln.store.Read.NewestJournalEntry(ctx, ln.Name)
+	if err != nil || newest == 0 {
 		return 0, err
 	}
-	for claimed := maxBatchKeys; claimed == maxBatchKeys; {
-		changed, err := l.writeBack(ctx, family, func(ctx context.Context, q *db.Queries) ([]Delta, error) {
-			entries, err := q.ClaimJournal(ctx, db.ClaimJournalParams{Family: family.Name, PageSize: maxBatchKeys})
-			if claimed = len(entries); err != nil {
+	for {
+		changed, err := ln.writeBack(ctx, func(ctx context.Context, q *db.Queries) ([]Delta, error) {
+			entries, err := q.ClaimJournal(ctx, db.ClaimJournalParams{Family: ln.Name, PageSize: maxDeltas})
+			if err != nil {
 				return nil, err
 			}
 			return journalDeltas(entries)
@@ -62,8 +65,29 @@ func (l *Ledger) drainJournal(ctx context.Context, family *Family) (rows int64, 
 		if rows += changed; err != nil {
 			return rows, err
 		}
+		// A short page proves nothing, since another drain may have taken part of it.
+		if oldest, err := ln.store.Read.OldestJournalEntry(ctx, ln.Name); err != nil || oldest == 0 || oldest > newest {
+			return rows, err
+		}
 	}
-	return rows, nil
+}
+
+// watchJournal drains the journal if no job has done so in time.
+func (ln *lane) watchJournal(ctx context.Context, now time.Time) error {
+	oldest, err := ln.store.Read.OldestJournalEntry(ctx, ln.Name)
+	if err != nil {
+		return err
+	}
+	ln.meter.oldest.Store(oldest)
+	if oldest == 0 || ln.buffer != nil && now.Sub(store.IDTime(oldest)) < ln.patience {
+		return nil
+	}
+	if _, err := ln.drainJournal(ctx); err != nil {
+		return err
+	}
+	ln.meter.oldest.Store(0)
+	ln.fellBack()
+	return nil
 }
 
 func journalDeltas(entries []db.Journal) ([]Delta, error) {

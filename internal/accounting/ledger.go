@@ -5,52 +5,114 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/larder-registry/larder/internal/store"
+	"github.com/larder-registry/larder/internal/store/db"
 )
 
 const (
-	forgetInterval = 10 * time.Minute
-	retryPause     = 250 * time.Millisecond
+	sealInterval    = time.Second
+	backlogInterval = time.Minute
+	retryPause      = 250 * time.Millisecond
 	// settleLimit is how long a drain waits for deliveries that are under way.
 	settleLimit = 250 * time.Millisecond
 )
 
-// Options configure a [Ledger].
+// Options configure a [Ledger]. Only Log and Metrics have no default.
 type Options struct {
-	DrainInterval time.Duration
-	// Reserve replaces [DefaultReserve].
-	Reserve int
-	Log     *slog.Logger
-	Metrics prometheus.Registerer
+	RedisURL               string
+	DrainInterval          time.Duration
+	ReconciliationInterval time.Duration
+	Reserve                int
+	Log                    *slog.Logger
+	Metrics                prometheus.Registerer
 }
 
 // Ledger is one node's part in the accounting.
 type Ledger struct {
-	store    *store.Store
-	options  Options
-	meters   map[*Family]*familyMeter
-	emitters []*emitter
-	lastUse  *emitter
+	*route
+	options       Options
+	lanes         map[*Family]*lane
+	lastUse       *emitter
+	unknownChunks prometheus.Counter
 
 	deliveriesBegun, deliveriesEnded atomic.Int64
-
-	// turn is a lock that a context can give up on. It guards held.
-	turn chan struct{}
-	// held are the sealed batches that the database is not known to have recorded.
-	held map[*Family][]Batch
 }
 
-// New returns a ledger, which applies nothing until [Ledger.Run] or [Ledger.Drain].
-func New(st *store.Store, options Options) *Ledger {
-	options.Reserve = cmp.Or(options.Reserve, DefaultReserve)
-	l := &Ledger{store: st, options: options, meters: newMeters(options.Metrics), turn: make(chan struct{}, 1), held: map[*Family][]Batch{}}
-	l.lastUse = l.newEmitter("last_use", VersionDownloads)
-	return l
+// Open returns a ledger, which applies nothing until [Ledger.Run] or [Ledger.Drain].
+func Open(ctx context.Context, st *store.Store, o Options) (*Ledger, error) {
+	r := &route{store: st, shards: 1, reserve: cmp.Or(o.Reserve, DefaultReserve)}
+	if o.RedisURL != "" {
+		var installation int64
+		err := st.Write(ctx, func(ctx context.Context, q *db.Queries) (err error) {
+			installation, err = q.NameInstallation(ctx, st.NewID())
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		if r.buffer, err = newBuffer(o.RedisURL, installation); err != nil {
+			return nil, err
+		}
+		o.DrainInterval = cmp.Or(o.DrainInterval, 5*time.Second)
+		r.shards, r.patience = bufferShards, 3*o.DrainInterval
+	}
+	o.DrainInterval = cmp.Or(o.DrainInterval, time.Second)
+	o.ReconciliationInterval = cmp.Or(o.ReconciliationInterval, 24*time.Hour)
+
+	series := newSeries(o.Metrics)
+	l := &Ledger{route: r, options: o, lanes: map[*Family]*lane{}, unknownChunks: series.bailed.WithLabelValues("unknown")}
+	for _, family := range Families {
+		l.lanes[family] = &lane{Family: family, route: r, meter: series.meter(family), turn: semaphore.NewWeighted(1)}
+	}
+	l.lastUse = l.lanes[VersionDownloads].newEmitter()
+	return l, nil
+}
+
+// Close logs the last warnings and disconnects from Redis.
+func (l *Ledger) Close() error {
+	l.logWarnings(time.Now().Add(warningInterval))
+	if l.buffer == nil {
+		return nil
+	}
+	return l.buffer.client.Close()
+}
+
+// Run moves counts along until ctx ends. Follow it with [Ledger.Flush].
+func (l *Ledger) Run(ctx context.Context) {
+	var loops sync.WaitGroup
+	every := func(interval time.Duration, work func()) {
+		loops.Go(func() {
+			for ticks := time.Tick(interval); ; {
+				select {
+				case <-ticks:
+					work()
+				case <-ctx.Done():
+					return
+				}
+			}
+		})
+	}
+	interval := l.options.DrainInterval
+	if l.buffer != nil {
+		interval = min(interval, sealInterval)
+	}
+	for _, ln := range l.lanes {
+		every(interval, func() {
+			if err := ln.step(ctx, time.Now()); err != nil && ctx.Err() == nil {
+				ln.meter.warn(databaseAway, err)
+			}
+		})
+	}
+	every(time.Second, func() { l.logWarnings(time.Now()) })
+	every(min(backlogInterval, l.options.ReconciliationInterval), func() { l.measureBacklog(ctx, time.Now()) })
+	loops.Wait()
 }
 
 // BeginDelivery and EndDelivery bracket the sending and booking of a file. A
@@ -70,87 +132,62 @@ func (l *Ledger) settle() {
 
 // DrainReport tells what a drain applied.
 type DrainReport struct {
-	Rows map[string]int64 `json:"rows" doc:"The rows that changed, by counter family."`
+	Rows             map[string]int64 `json:"rows" doc:"The rows that changed, by counter family."`
+	RedisUnreachable bool             `json:"redis_unreachable,omitzero" doc:"This node's counts were applied, but not those that other nodes left in Redis."`
 }
 
-// Drain applies everything that was counted before the call.
+// Drain applies all that this node has counted, and all that is in Redis.
 func (l *Ledger) Drain(ctx context.Context) (DrainReport, error) {
 	l.settle()
-	return l.drain(ctx)
-}
-
-func (l *Ledger) drain(ctx context.Context) (DrainReport, error) {
 	report := DrainReport{Rows: map[string]int64{}}
-	select {
-	case l.turn <- struct{}{}:
-		defer func() { <-l.turn }()
-	case <-ctx.Done():
-		return report, ctx.Err()
-	}
-	var failures []error
-	for _, family := range Families {
-		drain := l.drainOwn
-		if family.Source == Journal {
-			drain = l.drainJournal
-		}
-		rows, err := drain(ctx, family)
-		report.Rows[family.Name], failures = rows, append(failures, err)
-	}
-	return report, errors.Join(failures...)
-}
-
-// drainOwn seals nothing while earlier batches are stuck, so that an outage
-// costs memory by distinct keys and not by its length.
-func (l *Ledger) drainOwn(ctx context.Context, family *Family) (int64, error) {
-	earlier, err := l.applyHeld(ctx, family)
-	if err != nil {
-		return earlier, err
-	}
-	l.held[family] = l.seal(family)
-	rows, err := l.applyHeld(ctx, family)
-	return earlier + rows, err
-}
-
-func (l *Ledger) applyHeld(ctx context.Context, family *Family) (rows int64, _ error) {
-	for ; len(l.held[family]) > 0; l.held[family] = l.held[family][1:] {
-		changed, err := l.Apply(ctx, family, l.held[family][0])
-		if rows += changed; err != nil {
-			return rows, err
-		}
-	}
-	return rows, nil
-}
-
-// Run drains at every interval until ctx ends.
-func (l *Ledger) Run(ctx context.Context) {
-	drains, forgets := time.Tick(l.options.DrainInterval), time.Tick(forgetInterval)
-	for {
-		var err error
-		select {
-		case <-ctx.Done():
-			return
-		case <-drains:
-			_, err = l.drain(ctx)
-		case <-forgets:
-			err = l.forgetBatches(ctx, rememberedBatches, time.Now().Add(-rememberedFor))
-		}
-		if err != nil && ctx.Err() == nil {
-			l.options.Log.Warn("counters are waiting for the database", "error", err)
-		}
-	}
-}
-
-// Flush is the last drain of a node that is stopping. It tries until ctx ends.
-func (l *Ledger) Flush(ctx context.Context) error {
-	for {
-		_, err := l.Drain(ctx)
-		if err == nil {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
+	var mu sync.Mutex
+	err := l.eachLane(func(ln *lane) error {
+		shared, err := ln.drainShared(ctx)
+		unreachable := errors.Is(err, errBuffer)
+		if unreachable {
+			ln.meter.warn(redisAway, err)
+		} else if err != nil {
 			return err
-		case <-time.After(retryPause):
 		}
+		own, err := ln.drainOwn(ctx)
+		mu.Lock()
+		defer mu.Unlock()
+		report.Rows[ln.Name], report.RedisUnreachable = shared+own, report.RedisUnreachable || unreachable
+		return err
+	})
+	return report, err
+}
+
+// Flush is the last act of a node that is stopping. It tries, until ctx ends,
+// to leave its downloads with the database or, failing that, with Redis.
+func (l *Ledger) Flush(ctx context.Context) error {
+	l.settle()
+	return l.eachLane(func(ln *lane) error {
+		for {
+			_, err := ln.drainOwn(ctx)
+			// The journal keeps until any node drains it.
+			if err == nil || ln.Source == Journal {
+				return nil
+			}
+			ln.meter.warn(databaseAway, err)
+			if ln.buffer != nil && ln.handOver(ctx) == nil {
+				return nil
+			}
+			select {
+			case <-ctx.Done():
+				return err
+			case <-time.After(retryPause):
+			}
+		}
+	})
+}
+
+func (l *Ledger) eachLane(work func(*lane) error) error {
+	failures := make([]error, len(Families))
+	var lanes sync.WaitGroup
+	for i, family := range Families {
+		lanes.Go(func() { failures[i] = work(l.lanes[family]) })
 	}
+	lanes.Wait()
+	return errors.Join(failures...)
 }

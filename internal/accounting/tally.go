@@ -10,8 +10,8 @@ type Key [2]int64
 
 // Delta is a change to one row, with an amount for each field of its family.
 type Delta struct {
-	Key     Key
-	Amounts []int64
+	Key     Key     `json:"k"`
+	Amounts []int64 `json:"a"`
 }
 
 // tally merges the deltas of one family by key.

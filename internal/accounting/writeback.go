@@ -1,8 +1,10 @@
 package accounting
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/larder-registry/larder/internal/store"
@@ -16,39 +18,46 @@ const (
 	rememberedFor     = time.Hour
 )
 
+const writeBackTimeout = 20 * time.Second
+
 // claim takes deltas, inside a transaction, in a way that succeeds only once.
 type claim func(ctx context.Context, q *db.Queries) ([]Delta, error)
 
 // writeBack merges the claimed deltas and applies them in the claim's
 // transaction. It returns how many rows changed.
-func (l *Ledger) writeBack(ctx context.Context, family *Family, take claim) (rows int64, _ error) {
-	err := l.store.Write(ctx, func(ctx context.Context, q *db.Queries) error {
+func (ln *lane) writeBack(ctx context.Context, take claim) (rows int64, _ error) {
+	// The rows may be locked by a node that has vanished.
+	ctx, cancel := context.WithTimeout(ctx, writeBackTimeout)
+	defer cancel()
+	err := ln.store.Write(ctx, func(ctx context.Context, q *db.Queries) error {
 		deltas, err := take(ctx, q)
 		if rows = 0; err != nil || len(deltas) == 0 {
 			return err
 		}
-		merged := tally{}
-		for _, delta := range deltas {
-			if err := family.check(delta.Key, delta.Amounts); err != nil {
-				return err
-			}
-			merged.add(family, delta.Key, delta.Amounts)
+		merged, err := ln.merge(deltas)
+		if err == nil {
+			rows, err = ln.Family.writeBack(ctx, q, merged.deltas())
 		}
-		rows, err = family.writeBack(ctx, q, merged.deltas())
 		return err
 	})
 	if err != nil {
-		return 0, fmt.Errorf("write back %s: %w", family.Name, err)
+		return 0, fmt.Errorf("write back %s: %w", ln.Name, err)
 	}
+	ln.meter.rows.Add(float64(rows))
 	return rows, nil
 }
 
-// Apply writes back, in one transaction, those batches that the database has
+// apply writes back, in one transaction, those batches that the database has
 // not seen before, and returns how many rows changed. After any error it is
 // safe to call again, though [ErrBadDelta] will not go away.
-func (l *Ledger) Apply(ctx context.Context, family *Family, batches ...Batch) (int64, error) {
+func (ln *lane) apply(ctx context.Context, batches ...Batch) (int64, error) {
+	if len(batches) == 0 {
+		return 0, nil
+	}
+	// Two drains of the same batches queue up at the first id, instead of deadlocking.
+	batches = slices.SortedFunc(slices.Values(batches), func(a, b Batch) int { return cmp.Compare(a.ID, b.ID) })
 	var tooOld []Delta
-	rows, err := l.writeBack(ctx, family, func(ctx context.Context, q *db.Queries) (fresh []Delta, _ error) {
+	rows, err := ln.writeBack(ctx, func(ctx context.Context, q *db.Queries) (fresh []Delta, _ error) {
 		var unseen []Batch
 		for _, batch := range batches {
 			if batch.ID <= 0 {
@@ -75,8 +84,9 @@ func (l *Ledger) Apply(ctx context.Context, family *Family, batches ...Batch) (i
 		}
 		return fresh, err
 	})
-	if err == nil {
-		l.meters[family].lost(tooOld)
+	if err == nil && len(tooOld) > 0 {
+		ln.meter.lost(tooOld)
+		ln.meter.warn(batchTooOld, nil)
 	}
 	return rows, err
 }

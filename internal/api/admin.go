@@ -11,6 +11,10 @@ import (
 func (a *api) adminRoutes() {
 	task(a, "drain", "Apply the counts that are still on their way",
 		func(ctx context.Context, _ *nothing) (accounting.DrainReport, error) { return a.Ledger.Drain(ctx) })
+	task(a, "reconcile", "Recount sizes and artifact counts, and repair any drift",
+		func(ctx context.Context, _ *nothing) (accounting.ReconcileReport, error) {
+			return a.Ledger.Reconcile(ctx)
+		})
 }
 
 // task registers background work that an administrator can run now.

@@ -2,7 +2,6 @@
 package app
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +23,7 @@ import (
 	"github.com/larder-registry/larder/internal/registry"
 	"github.com/larder-registry/larder/internal/server"
 	"github.com/larder-registry/larder/internal/store"
+	"github.com/larder-registry/larder/internal/usage"
 )
 
 var formats = []registry.Format{
@@ -50,6 +50,7 @@ type App struct {
 	handler  *server.Handler
 	ledger   *accounting.Ledger
 	jobs     *jobs.Runner
+	usage    *usage.Log
 	closers  []func() error
 }
 
@@ -98,12 +99,12 @@ func (a *App) open(ctx context.Context) (err error) {
 	if a.jobs, err = jobs.Open(ctx, a.Store, a.log, metrics); err != nil {
 		return err
 	}
-	a.ledger = accounting.New(a.Store, accounting.Options{
-		DrainInterval: cmp.Or(time.Duration(c.DrainInterval), time.Second), Log: a.log, Metrics: metrics,
-	})
+	if err := a.openCounting(ctx, metrics); err != nil {
+		return err
+	}
 	users := auth.New(a.Store, secret.derive("tickets"))
 	reg := registry.New(registry.Options{
-		Store: a.Store, Blobs: blobs, Ledger: a.ledger, Log: a.log, Formats: formats,
+		Store: a.Store, Blobs: blobs, Ledger: a.ledger, Usage: a.usage, Log: a.log, Formats: formats,
 		Limits: c.limits(), BaseURL: c.BaseURL, CacheBytes: int64(c.CacheSize),
 	})
 

@@ -25,9 +25,10 @@ type Config struct {
 	SecretKey   string `placeholder:"HEX" help:"64 hex digits, the same on every node. By default one is generated in the data folder."`
 	AdminToken  string `hidden:"" help:"The token of the user admin."`
 
-	DrainInterval   units.Duration `placeholder:"DURATION" help:"How often counters reach the database (default: 1s)."`
 	ShutdownTimeout units.Duration `default:"30s" help:"How long a stopping server waits for transfers."`
 	CacheSize       units.Bytes    `default:"128MiB" help:"Memory for cached rows, listings and small files."`
+
+	Counting `embed:"" group:"Counting"`
 
 	LogLevel      slog.Level `default:"info" help:"debug, info, warn or error."`
 	LogFormat     string     `default:"auto" enum:"auto,json,text" help:"json, text, or auto for text on a terminal."`
@@ -61,7 +62,7 @@ func (c *Config) clean() error {
 	if scheme, _, _ := strings.Cut(c.DatabaseURL, "://"); c.DatabaseURL != "" && scheme != "postgres" && scheme != "postgresql" {
 		return fmt.Errorf("--database-url must begin with postgres://; leave it out to use SQLite in %s", c.Data)
 	}
-	return nil
+	return c.Counting.clean()
 }
 
 func (c *Config) limits() registry.Limits {

@@ -11,6 +11,7 @@ import (
 	"github.com/larder-registry/larder/internal/names"
 	"github.com/larder-registry/larder/internal/store"
 	"github.com/larder-registry/larder/internal/store/db"
+	"github.com/larder-registry/larder/internal/usage"
 )
 
 const (
@@ -31,6 +32,7 @@ type Change struct {
 
 	changed    bool
 	growth     accounting.Growth
+	events     []usage.Event
 	adoptions  []*Staged
 	duplicates []duplicate
 }
@@ -135,6 +137,7 @@ func (c *Change) Trash(ctx context.Context, versionName string) error {
 	}
 	version.DeletedAt, c.changed = c.now, true
 	c.growth.Artifacts--
+	c.note(usage.Deleted, version.Name)
 	return c.q.TrashVersion(ctx, db.TrashVersionParams{ID: version.ID, DeletedAt: c.now, Revision: c.row.Revision})
 }
 
@@ -156,5 +159,6 @@ func (c *Change) Restore(ctx context.Context, versionName string) error {
 func (c *Change) restore(ctx context.Context, version *db.Version) error {
 	version.DeletedAt, c.changed = 0, true
 	c.growth.Artifacts++
+	c.note(usage.Pushed, version.Name)
 	return c.q.RestoreVersion(ctx, db.RestoreVersionParams{ID: version.ID, RestoredAt: c.now, Revision: c.row.Revision})
 }

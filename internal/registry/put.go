@@ -7,6 +7,7 @@ import (
 	"github.com/larder-registry/larder/internal/fault"
 	"github.com/larder-registry/larder/internal/store"
 	"github.com/larder-registry/larder/internal/store/db"
+	"github.com/larder-registry/larder/internal/usage"
 )
 
 // NewFile is a file to publish.
@@ -95,10 +96,11 @@ func (c *Change) versionFor(ctx context.Context, v Version) (int64, error) {
 		return 0, fault.TooLarge.Errorf("%s has reached the limit of %d versions (--max-versions)", c.key.name, reg.Limits.Versions)
 	}
 	id := reg.store.NewID()
-	c.versions[v.Name] = &db.Version{ID: id}
+	c.versions[v.Name] = &db.Version{ID: id, Name: v.Name}
 	c.row.VersionsCount++
 	c.growth.Artifacts++
 	c.growth.Components++
+	c.note(usage.Pushed, v.Name)
 	return id, c.q.InsertVersion(ctx, db.InsertVersionParams{
 		ID: id, PackageID: c.row.ID, Name: v.Name, Series: v.Series, Revision: c.row.Revision,
 		Publisher: c.writer.caller.Name, CreatedAt: c.now, Metadata: v.Metadata, Readme: v.Readme,

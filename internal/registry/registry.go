@@ -15,6 +15,7 @@ import (
 	"github.com/larder-registry/larder/internal/cache"
 	"github.com/larder-registry/larder/internal/httpx"
 	"github.com/larder-registry/larder/internal/store"
+	"github.com/larder-registry/larder/internal/usage"
 )
 
 // Format describes one wire protocol.
@@ -47,6 +48,7 @@ type Options struct {
 	Store   *store.Store
 	Blobs   blob.Store
 	Ledger  *accounting.Ledger
+	Usage   *usage.Log
 	Log     *slog.Logger
 	Formats []Format
 	Limits  Limits
@@ -63,6 +65,7 @@ type Registry struct {
 	store   *store.Store
 	blobs   blob.Store
 	ledger  *accounting.Ledger
+	usage   *usage.Log
 	log     *slog.Logger
 	baseURL string
 	formats []Format
@@ -82,7 +85,7 @@ type Registry struct {
 func New(o Options) *Registry {
 	share := func(percent int64) int64 { return o.CacheBytes * percent / 100 }
 	reg := &Registry{
-		Limits: o.Limits, store: o.Store, blobs: o.Blobs, ledger: o.Ledger, log: o.Log, baseURL: o.BaseURL,
+		Limits: o.Limits, store: o.Store, blobs: o.Blobs, ledger: o.Ledger, usage: o.Usage, log: o.Log, baseURL: o.BaseURL,
 		formats: o.Formats, sites: map[string]*accounting.Site{},
 		epoch:  cache.NewEpoch(o.Store.Shared()),
 		stamps: newPackageStamps(o.Store),
@@ -94,7 +97,7 @@ func New(o Options) *Registry {
 		bodies:       cache.New(share(30), func(_ int64, body []byte) int { return cap(body) }),
 	}
 	for _, format := range o.Formats {
-		reg.sites[format.Name] = o.Ledger.Site(format.Name)
+		reg.sites[format.Name] = o.Ledger.Site()
 	}
 	return reg
 }

@@ -29,6 +29,7 @@ func (p *Package) Serve(w http.ResponseWriter, r *http.Request, f *File) error {
 		p.reg.sites[p.repo.address.Format].Book(accounting.Download{
 			NamespaceID: p.repo.namespaceID, RepositoryID: f.repositoryID, VersionID: f.versionID,
 		})
+		p.notePull(f, how)
 	default:
 		ledger.Touch(f.versionID)
 	}

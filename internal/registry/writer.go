@@ -87,6 +87,9 @@ func (w *Writer) Change(ctx context.Context, name string, edit func(context.Cont
 	if err != nil && !errors.Is(err, errUnchanged) {
 		return err
 	}
+	for _, event := range c.events {
+		w.reg.usage.Emit(event)
+	}
 	for _, twin := range c.duplicates {
 		if err := w.reg.repair(ctx, twin); err != nil {
 			return err

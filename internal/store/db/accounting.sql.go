@@ -188,6 +188,28 @@ func (q *Queries) ForgetBatches(ctx context.Context, horizon int64) error {
 	return err
 }
 
+const nameInstallation = `-- name: NameInstallation :one
+UPDATE instance SET installation_id = COALESCE(NULLIF(installation_id, 0), CAST($1 AS BIGINT)) RETURNING installation_id
+`
+
+func (q *Queries) NameInstallation(ctx context.Context, proposal int64) (int64, error) {
+	row := q.queryRow(ctx, q.nameInstallationStmt, nameInstallation, proposal)
+	var installation_id int64
+	err := row.Scan(&installation_id)
+	return installation_id, err
+}
+
+const newestJournalEntry = `-- name: NewestJournalEntry :one
+SELECT CAST(COALESCE(MAX(id), 0) AS BIGINT) FROM journal WHERE family = $1
+`
+
+func (q *Queries) NewestJournalEntry(ctx context.Context, family string) (int64, error) {
+	row := q.queryRow(ctx, q.newestJournalEntryStmt, newestJournalEntry, family)
+	var column_1 int64
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
 const nthNewestBatch = `-- name: NthNewestBatch :one
 SELECT id FROM applied_batches ORDER BY id DESC LIMIT 1 OFFSET $1
 `
@@ -210,6 +232,67 @@ func (q *Queries) OldestJournalEntry(ctx context.Context, family string) (int64,
 	return column_1, err
 }
 
+const overdueNamespaces = `-- name: OverdueNamespaces :one
+SELECT COUNT(*) FROM namespaces WHERE last_reconciled_at < $1 AND created_at < $1
+`
+
+func (q *Queries) OverdueNamespaces(ctx context.Context, before Time) (int64, error) {
+	row := q.queryRow(ctx, q.overdueNamespacesStmt, overdueNamespaces, before)
+	var count int64
+	err := row.Scan(&count)
+	return count, err
+}
+
+const overdueRepositories = `-- name: OverdueRepositories :one
+SELECT COUNT(*) FROM repositories WHERE last_reconciled_at < $1 AND created_at < $1
+`
+
+func (q *Queries) OverdueRepositories(ctx context.Context, before Time) (int64, error) {
+	row := q.queryRow(ctx, q.overdueRepositoriesStmt, overdueRepositories, before)
+	var count int64
+	err := row.Scan(&count)
+	return count, err
+}
+
+const pendingJournal = `-- name: PendingJournal :many
+SELECT id, family, key_0, key_1, amounts FROM journal WHERE family = $1 AND key_0 = $2 AND key_1 = $3
+`
+
+type PendingJournalParams struct {
+	Family string
+	Key0   int64
+	Key1   int64
+}
+
+func (q *Queries) PendingJournal(ctx context.Context, arg PendingJournalParams) ([]Journal, error) {
+	rows, err := q.query(ctx, q.pendingJournalStmt, pendingJournal, arg.Family, arg.Key0, arg.Key1)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Journal
+	for rows.Next() {
+		var i Journal
+		if err := rows.Scan(
+			&i.ID,
+			&i.Family,
+			&i.Key0,
+			&i.Key1,
+			&i.Amounts,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const raiseBatchHorizon = `-- name: RaiseBatchHorizon :exec
 UPDATE instance SET batch_horizon = $1 WHERE batch_horizon < $1
 `
@@ -225,6 +308,164 @@ INSERT INTO applied_batches (id) VALUES ($1) ON CONFLICT DO NOTHING
 
 func (q *Queries) RecordBatch(ctx context.Context, id int64) (int64, error) {
 	result, err := q.exec(ctx, q.recordBatchStmt, recordBatch, id)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+const recordedBatches = `-- name: RecordedBatches :many
+SELECT b.id FROM json_each($1) d CROSS JOIN applied_batches b WHERE b.id = CAST(d.value ->> 0 AS BIGINT)
+`
+
+// Takes a JSON object of [id] rows.
+func (q *Queries) RecordedBatches(ctx context.Context, ids string) ([]int64, error) {
+	rows, err := q.query(ctx, q.recordedBatchesStmt, recordedBatches, ids)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []int64
+	for rows.Next() {
+		var id int64
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const recountNamespace = `-- name: RecountNamespace :one
+SELECT n.id, n.name, n.components_count, n.deduplicated_size_bytes, n.last_reconciled_at,
+    (SELECT COUNT(*) FROM repositories r JOIN packages p ON p.repository_id = r.id JOIN versions v ON v.package_id = p.id
+        WHERE r.namespace_id = n.id) AS counted_components,
+    (SELECT CAST(COALESCE(SUM(b.size_bytes), 0) AS BIGINT) FROM blobs b WHERE b.namespace_id = n.id) AS counted_bytes
+FROM namespaces n
+WHERE n.id = (SELECT MIN(later.id) FROM namespaces later WHERE later.id > $1)
+`
+
+type RecountNamespaceRow struct {
+	ID                    int64
+	Name                  string
+	ComponentsCount       int64
+	DeduplicatedSizeBytes int64
+	LastReconciledAt      Time
+	CountedComponents     int64
+	CountedBytes          int64
+}
+
+func (q *Queries) RecountNamespace(ctx context.Context, afterID int64) (RecountNamespaceRow, error) {
+	row := q.queryRow(ctx, q.recountNamespaceStmt, recountNamespace, afterID)
+	var i RecountNamespaceRow
+	err := row.Scan(
+		&i.ID,
+		&i.Name,
+		&i.ComponentsCount,
+		&i.DeduplicatedSizeBytes,
+		&i.LastReconciledAt,
+		&i.CountedComponents,
+		&i.CountedBytes,
+	)
+	return i, err
+}
+
+const recountRepository = `-- name: RecountRepository :one
+SELECT r.id, r.namespace_id, n.name AS namespace, r.name, r.artifacts_count, r.size_bytes, r.last_reconciled_at,
+    (SELECT COUNT(*) FROM packages p JOIN versions v ON v.package_id = p.id
+        WHERE p.repository_id = r.id AND v.deleted_at = 0) AS counted_artifacts,
+    (SELECT CAST(COALESCE(SUM(b.size_bytes), 0) AS BIGINT) FROM repository_blobs l JOIN blobs b ON b.id = l.blob_id
+        WHERE l.repository_id = r.id) AS counted_bytes
+FROM repositories r JOIN namespaces n ON n.id = r.namespace_id
+WHERE r.id = (SELECT MIN(later.id) FROM repositories later WHERE later.id > $1)
+`
+
+type RecountRepositoryRow struct {
+	ID               int64
+	NamespaceID      int64
+	Namespace        string
+	Name             string
+	ArtifactsCount   int64
+	SizeBytes        int64
+	LastReconciledAt Time
+	CountedArtifacts int64
+	CountedBytes     int64
+}
+
+func (q *Queries) RecountRepository(ctx context.Context, afterID int64) (RecountRepositoryRow, error) {
+	row := q.queryRow(ctx, q.recountRepositoryStmt, recountRepository, afterID)
+	var i RecountRepositoryRow
+	err := row.Scan(
+		&i.ID,
+		&i.NamespaceID,
+		&i.Namespace,
+		&i.Name,
+		&i.ArtifactsCount,
+		&i.SizeBytes,
+		&i.LastReconciledAt,
+		&i.CountedArtifacts,
+		&i.CountedBytes,
+	)
+	return i, err
+}
+
+const repairNamespace = `-- name: RepairNamespace :execrows
+UPDATE namespaces SET
+    components_count = components_count + $1, deduplicated_size_bytes = deduplicated_size_bytes + $2,
+    last_reconciled_at = $3
+WHERE id = $4 AND last_reconciled_at = $5
+`
+
+type RepairNamespaceParams struct {
+	Components int64
+	SizeBytes  int64
+	Now        Time
+	ID         int64
+	Seen       Time
+}
+
+func (q *Queries) RepairNamespace(ctx context.Context, arg RepairNamespaceParams) (int64, error) {
+	result, err := q.exec(ctx, q.repairNamespaceStmt, repairNamespace,
+		arg.Components,
+		arg.SizeBytes,
+		arg.Now,
+		arg.ID,
+		arg.Seen,
+	)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+const repairRepository = `-- name: RepairRepository :execrows
+UPDATE repositories SET
+    artifacts_count = artifacts_count + $1, size_bytes = size_bytes + $2, last_reconciled_at = $3
+WHERE id = $4 AND last_reconciled_at = $5
+`
+
+type RepairRepositoryParams struct {
+	Artifacts int64
+	SizeBytes int64
+	Now       Time
+	ID        int64
+	Seen      Time
+}
+
+func (q *Queries) RepairRepository(ctx context.Context, arg RepairRepositoryParams) (int64, error) {
+	result, err := q.exec(ctx, q.repairRepositoryStmt, repairRepository,
+		arg.Artifacts,
+		arg.SizeBytes,
+		arg.Now,
+		arg.ID,
+		arg.Seen,
+	)
 	if err != nil {
 		return 0, err
 	}

@@ -145,8 +145,14 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.lockRepositoryStmt, err = db.PrepareContext(ctx, lockRepository); err != nil {
 		return nil, fmt.Errorf("error preparing query LockRepository: %w", err)
 	}
+	if q.nameInstallationStmt, err = db.PrepareContext(ctx, nameInstallation); err != nil {
+		return nil, fmt.Errorf("error preparing query NameInstallation: %w", err)
+	}
 	if q.namespaceByNameStmt, err = db.PrepareContext(ctx, namespaceByName); err != nil {
 		return nil, fmt.Errorf("error preparing query NamespaceByName: %w", err)
+	}
+	if q.newestJournalEntryStmt, err = db.PrepareContext(ctx, newestJournalEntry); err != nil {
+		return nil, fmt.Errorf("error preparing query NewestJournalEntry: %w", err)
 	}
 	if q.newestVersionStmt, err = db.PrepareContext(ctx, newestVersion); err != nil {
 		return nil, fmt.Errorf("error preparing query NewestVersion: %w", err)
@@ -157,6 +163,12 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.oldestJournalEntryStmt, err = db.PrepareContext(ctx, oldestJournalEntry); err != nil {
 		return nil, fmt.Errorf("error preparing query OldestJournalEntry: %w", err)
 	}
+	if q.overdueNamespacesStmt, err = db.PrepareContext(ctx, overdueNamespaces); err != nil {
+		return nil, fmt.Errorf("error preparing query OverdueNamespaces: %w", err)
+	}
+	if q.overdueRepositoriesStmt, err = db.PrepareContext(ctx, overdueRepositories); err != nil {
+		return nil, fmt.Errorf("error preparing query OverdueRepositories: %w", err)
+	}
 	if q.packageByNameStmt, err = db.PrepareContext(ctx, packageByName); err != nil {
 		return nil, fmt.Errorf("error preparing query PackageByName: %w", err)
 	}
@@ -166,11 +178,29 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.packageRevisionStmt, err = db.PrepareContext(ctx, packageRevision); err != nil {
 		return nil, fmt.Errorf("error preparing query PackageRevision: %w", err)
 	}
+	if q.pendingJournalStmt, err = db.PrepareContext(ctx, pendingJournal); err != nil {
+		return nil, fmt.Errorf("error preparing query PendingJournal: %w", err)
+	}
 	if q.raiseBatchHorizonStmt, err = db.PrepareContext(ctx, raiseBatchHorizon); err != nil {
 		return nil, fmt.Errorf("error preparing query RaiseBatchHorizon: %w", err)
 	}
 	if q.recordBatchStmt, err = db.PrepareContext(ctx, recordBatch); err != nil {
 		return nil, fmt.Errorf("error preparing query RecordBatch: %w", err)
+	}
+	if q.recordedBatchesStmt, err = db.PrepareContext(ctx, recordedBatches); err != nil {
+		return nil, fmt.Errorf("error preparing query RecordedBatches: %w", err)
+	}
+	if q.recountNamespaceStmt, err = db.PrepareContext(ctx, recountNamespace); err != nil {
+		return nil, fmt.Errorf("error preparing query RecountNamespace: %w", err)
+	}
+	if q.recountRepositoryStmt, err = db.PrepareContext(ctx, recountRepository); err != nil {
+		return nil, fmt.Errorf("error preparing query RecountRepository: %w", err)
+	}
+	if q.repairNamespaceStmt, err = db.PrepareContext(ctx, repairNamespace); err != nil {
+		return nil, fmt.Errorf("error preparing query RepairNamespace: %w", err)
+	}
+	if q.repairRepositoryStmt, err = db.PrepareContext(ctx, repairRepository); err != nil {
+		return nil, fmt.Errorf("error preparing query RepairRepository: %w", err)
 	}
 	if q.replaceBlobObjectStmt, err = db.PrepareContext(ctx, replaceBlobObject); err != nil {
 		return nil, fmt.Errorf("error preparing query ReplaceBlobObject: %w", err)
@@ -448,9 +478,19 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing lockRepositoryStmt: %w", cerr)
 		}
 	}
+	if q.nameInstallationStmt != nil {
+		if cerr := q.nameInstallationStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing nameInstallationStmt: %w", cerr)
+		}
+	}
 	if q.namespaceByNameStmt != nil {
 		if cerr := q.namespaceByNameStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing namespaceByNameStmt: %w", cerr)
+		}
+	}
+	if q.newestJournalEntryStmt != nil {
+		if cerr := q.newestJournalEntryStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing newestJournalEntryStmt: %w", cerr)
 		}
 	}
 	if q.newestVersionStmt != nil {
@@ -468,6 +508,16 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing oldestJournalEntryStmt: %w", cerr)
 		}
 	}
+	if q.overdueNamespacesStmt != nil {
+		if cerr := q.overdueNamespacesStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing overdueNamespacesStmt: %w", cerr)
+		}
+	}
+	if q.overdueRepositoriesStmt != nil {
+		if cerr := q.overdueRepositoriesStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing overdueRepositoriesStmt: %w", cerr)
+		}
+	}
 	if q.packageByNameStmt != nil {
 		if cerr := q.packageByNameStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing packageByNameStmt: %w", cerr)
@@ -483,6 +533,11 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing packageRevisionStmt: %w", cerr)
 		}
 	}
+	if q.pendingJournalStmt != nil {
+		if cerr := q.pendingJournalStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing pendingJournalStmt: %w", cerr)
+		}
+	}
 	if q.raiseBatchHorizonStmt != nil {
 		if cerr := q.raiseBatchHorizonStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing raiseBatchHorizonStmt: %w", cerr)
@@ -491,6 +546,31 @@ func (q *Queries) Close() error {
 	if q.recordBatchStmt != nil {
 		if cerr := q.recordBatchStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing recordBatchStmt: %w", cerr)
+		}
+	}
+	if q.recordedBatchesStmt != nil {
+		if cerr := q.recordedBatchesStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing recordedBatchesStmt: %w", cerr)
+		}
+	}
+	if q.recountNamespaceStmt != nil {
+		if cerr := q.recountNamespaceStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing recountNamespaceStmt: %w", cerr)
+		}
+	}
+	if q.recountRepositoryStmt != nil {
+		if cerr := q.recountRepositoryStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing recountRepositoryStmt: %w", cerr)
+		}
+	}
+	if q.repairNamespaceStmt != nil {
+		if cerr := q.repairNamespaceStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing repairNamespaceStmt: %w", cerr)
+		}
+	}
+	if q.repairRepositoryStmt != nil {
+		if cerr := q.repairRepositoryStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing repairRepositoryStmt: %w", cerr)
 		}
 	}
 	if q.replaceBlobObjectStmt != nil {
@@ -683,15 +763,25 @@ type Queries struct {
 	lockInstanceStmt           *sql.Stmt
 	lockPackageStmt            *sql.Stmt
 	lockRepositoryStmt         *sql.Stmt
+	nameInstallationStmt       *sql.Stmt
 	namespaceByNameStmt        *sql.Stmt
+	newestJournalEntryStmt     *sql.Stmt
 	newestVersionStmt          *sql.Stmt
 	nthNewestBatchStmt         *sql.Stmt
 	oldestJournalEntryStmt     *sql.Stmt
+	overdueNamespacesStmt      *sql.Stmt
+	overdueRepositoriesStmt    *sql.Stmt
 	packageByNameStmt          *sql.Stmt
 	packageDownloadsStmt       *sql.Stmt
 	packageRevisionStmt        *sql.Stmt
+	pendingJournalStmt         *sql.Stmt
 	raiseBatchHorizonStmt      *sql.Stmt
 	recordBatchStmt            *sql.Stmt
+	recordedBatchesStmt        *sql.Stmt
+	recountNamespaceStmt       *sql.Stmt
+	recountRepositoryStmt      *sql.Stmt
+	repairNamespaceStmt        *sql.Stmt
+	repairRepositoryStmt       *sql.Stmt
 	replaceBlobObjectStmt      *sql.Stmt
 	replaceTokenHashStmt       *sql.Stmt
 	repositoryByNameStmt       *sql.Stmt
@@ -761,15 +851,25 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		lockInstanceStmt:           q.lockInstanceStmt,
 		lockPackageStmt:            q.lockPackageStmt,
 		lockRepositoryStmt:         q.lockRepositoryStmt,
+		nameInstallationStmt:       q.nameInstallationStmt,
 		namespaceByNameStmt:        q.namespaceByNameStmt,
+		newestJournalEntryStmt:     q.newestJournalEntryStmt,
 		newestVersionStmt:          q.newestVersionStmt,
 		nthNewestBatchStmt:         q.nthNewestBatchStmt,
 		oldestJournalEntryStmt:     q.oldestJournalEntryStmt,
+		overdueNamespacesStmt:      q.overdueNamespacesStmt,
+		overdueRepositoriesStmt:    q.overdueRepositoriesStmt,
 		packageByNameStmt:          q.packageByNameStmt,
 		packageDownloadsStmt:       q.packageDownloadsStmt,
 		packageRevisionStmt:        q.packageRevisionStmt,
+		pendingJournalStmt:         q.pendingJournalStmt,
 		raiseBatchHorizonStmt:      q.raiseBatchHorizonStmt,
 		recordBatchStmt:            q.recordBatchStmt,
+		recordedBatchesStmt:        q.recordedBatchesStmt,
+		recountNamespaceStmt:       q.recountNamespaceStmt,
+		recountRepositoryStmt:      q.recountRepositoryStmt,
+		repairNamespaceStmt:        q.repairNamespaceStmt,
+		repairRepositoryStmt:       q.repairRepositoryStmt,
 		replaceBlobObjectStmt:      q.replaceBlobObjectStmt,
 		replaceTokenHashStmt:       q.replaceTokenHashStmt,
 		repositoryByNameStmt:       q.repositoryByNameStmt,

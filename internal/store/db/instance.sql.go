@@ -19,7 +19,7 @@ func (q *Queries) CountBoot(ctx context.Context) (int64, error) {
 }
 
 const instance = `-- name: Instance :one
-SELECT id, boots, needs_schema, admin_token_id, admin_token_hash, batch_horizon FROM instance
+SELECT id, boots, needs_schema, admin_token_id, admin_token_hash, batch_horizon, installation_id FROM instance
 `
 
 func (q *Queries) Instance(ctx context.Context) (Instance, error) {
@@ -32,12 +32,13 @@ func (q *Queries) Instance(ctx context.Context) (Instance, error) {
 		&i.AdminTokenID,
 		&i.AdminTokenHash,
 		&i.BatchHorizon,
+		&i.InstallationID,
 	)
 	return i, err
 }
 
 const lockInstance = `-- name: LockInstance :one
-UPDATE instance SET boots = boots RETURNING id, boots, needs_schema, admin_token_id, admin_token_hash, batch_horizon
+UPDATE instance SET boots = boots RETURNING id, boots, needs_schema, admin_token_id, admin_token_hash, batch_horizon, installation_id
 `
 
 func (q *Queries) LockInstance(ctx context.Context) (Instance, error) {
@@ -50,6 +51,7 @@ func (q *Queries) LockInstance(ctx context.Context) (Instance, error) {
 		&i.AdminTokenID,
 		&i.AdminTokenHash,
 		&i.BatchHorizon,
+		&i.InstallationID,
 	)
 	return i, err
 }

@@ -45,6 +45,7 @@ type Instance struct {
 	AdminTokenID   int64
 	AdminTokenHash []byte
 	BatchHorizon   int64
+	InstallationID int64
 }
 
 type Journal struct {

@@ -26,3 +26,6 @@ CREATE TABLE version_downloads (
 ) /* WITHOUT ROWID */;
 CREATE INDEX version_downloads_by_package ON version_downloads (package_id, day);
 CREATE INDEX version_downloads_by_repository ON version_downloads (repository_id, day);
+
+-- Names the installation's keys in Redis.
+ALTER TABLE instance ADD COLUMN installation_id BIGINT NOT NULL DEFAULT 0;

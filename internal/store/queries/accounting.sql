@@ -4,6 +4,12 @@ INSERT INTO journal (id, family, key_0, key_1, amounts) VALUES ($1, $2, $3, $4, 
 -- name: OldestJournalEntry :one
 SELECT CAST(COALESCE(MIN(id), 0) AS BIGINT) FROM journal WHERE family = $1;
 
+-- name: NewestJournalEntry :one
+SELECT CAST(COALESCE(MAX(id), 0) AS BIGINT) FROM journal WHERE family = $1;
+
+-- name: PendingJournal :many
+SELECT * FROM journal WHERE family = $1 AND key_0 = $2 AND key_1 = $3;
+
 -- name: ClaimJournal :many
 DELETE FROM journal
 WHERE id IN (SELECT j.id FROM journal j WHERE j.family = @family ORDER BY j.id LIMIT @page_size)
@@ -11,6 +17,10 @@ RETURNING *;
 
 -- name: RecordBatch :execrows
 INSERT INTO applied_batches (id) VALUES ($1) ON CONFLICT DO NOTHING;
+
+-- name: RecordedBatches :many
+-- Takes a JSON object of [id] rows.
+SELECT b.id FROM json_each(@ids) d CROSS JOIN applied_batches b WHERE b.id = CAST(d.value ->> 0 AS BIGINT);
 
 -- name: BatchHorizon :one
 SELECT batch_horizon FROM instance;
@@ -59,3 +69,40 @@ ON CONFLICT (version_id, day) DO UPDATE SET
         THEN excluded.last_downloaded_at ELSE version_downloads.last_downloaded_at END,
     last_used_at = CASE WHEN excluded.last_used_at > version_downloads.last_used_at
         THEN excluded.last_used_at ELSE version_downloads.last_used_at END;
+
+-- name: NameInstallation :one
+UPDATE instance SET installation_id = COALESCE(NULLIF(installation_id, 0), CAST(@proposal AS BIGINT)) RETURNING installation_id;
+
+-- name: RecountRepository :one
+SELECT r.id, r.namespace_id, n.name AS namespace, r.name, r.artifacts_count, r.size_bytes, r.last_reconciled_at,
+    (SELECT COUNT(*) FROM packages p JOIN versions v ON v.package_id = p.id
+        WHERE p.repository_id = r.id AND v.deleted_at = 0) AS counted_artifacts,
+    (SELECT CAST(COALESCE(SUM(b.size_bytes), 0) AS BIGINT) FROM repository_blobs l JOIN blobs b ON b.id = l.blob_id
+        WHERE l.repository_id = r.id) AS counted_bytes
+FROM repositories r JOIN namespaces n ON n.id = r.namespace_id
+WHERE r.id = (SELECT MIN(later.id) FROM repositories later WHERE later.id > @after_id);
+
+-- name: RepairRepository :execrows
+UPDATE repositories SET
+    artifacts_count = artifacts_count + @artifacts, size_bytes = size_bytes + @size_bytes, last_reconciled_at = @now
+WHERE id = @id AND last_reconciled_at = @seen;
+
+-- name: OverdueRepositories :one
+SELECT COUNT(*) FROM repositories WHERE last_reconciled_at < @before AND created_at < @before;
+
+-- name: RecountNamespace :one
+SELECT n.id, n.name, n.components_count, n.deduplicated_size_bytes, n.last_reconciled_at,
+    (SELECT COUNT(*) FROM repositories r JOIN packages p ON p.repository_id = r.id JOIN versions v ON v.package_id = p.id
+        WHERE r.namespace_id = n.id) AS counted_components,
+    (SELECT CAST(COALESCE(SUM(b.size_bytes), 0) AS BIGINT) FROM blobs b WHERE b.namespace_id = n.id) AS counted_bytes
+FROM namespaces n
+WHERE n.id = (SELECT MIN(later.id) FROM namespaces later WHERE later.id > @after_id);
+
+-- name: RepairNamespace :execrows
+UPDATE namespaces SET
+    components_count = components_count + @components, deduplicated_size_bytes = deduplicated_size_bytes + @size_bytes,
+    last_reconciled_at = @now
+WHERE id = @id AND last_reconciled_at = @seen;
+
+-- name: OverdueNamespaces :one
+SELECT COUNT(*) FROM namespaces WHERE last_reconciled_at < @before AND created_at < @before;
