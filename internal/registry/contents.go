@@ -14,6 +14,7 @@ type Parts uint8
 const (
 	WithVersions Parts = 1 << iota
 	WithTags
+	WithAttributes
 )
 
 // Contents is a package at one instant, without what is in the trash.
@@ -23,6 +24,7 @@ type Contents struct {
 	CreatedAt, UpdatedAt time.Time
 	Versions             []Version // In the order of publication.
 	Tags                 []Tag     // By name.
+	Attributes           map[string]string
 }
 
 // Tag is a movable name for a version.
@@ -56,6 +58,11 @@ func gather(ctx context.Context, q *db.Queries, key packageKey, parts Parts) (*C
 		contents.Tags = make([]Tag, len(rows))
 		for i, row := range rows {
 			contents.Tags[i] = Tag(row)
+		}
+	}
+	if parts&WithAttributes != 0 {
+		if contents.Attributes, err = attributesOf(ctx, q, pkg.ID); err != nil {
+			return nil, err
 		}
 	}
 	return contents, nil

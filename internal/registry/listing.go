@@ -31,6 +31,8 @@ type View struct {
 	Variant, BaseURL string
 	MediaType        string
 	Parts            Parts
+	// Series, if set, makes the versions those of one series, with their files.
+	Series string
 	// Render must give the same bytes for the same contents.
 	Render func(context.Context, *Contents) ([]byte, error)
 }
@@ -47,7 +49,25 @@ type Listing struct {
 
 	entity  entity
 	gzipped bool
+
+	hashOnce sync.Once
+	digests  Digests
 }
+
+// Digests returns all four digests of the body.
+func (l *Listing) Digests() Digests {
+	l.hashOnce.Do(func() {
+		d := newDigester(nil, AllHashes)
+		for _, h := range d.hashes {
+			h.Write(l.Body)
+		}
+		l.digests = d.digests()
+	})
+	return l.digests
+}
+
+// Serve answers a GET or HEAD with exactly this rendering.
+func (l *Listing) Serve(w http.ResponseWriter, r *http.Request) { l.entity.sendBytes(w, r, l.Body) }
 
 // Listing renders a view, once for each change of the package.
 func (p *Package) Listing(ctx context.Context, view View) (*Listing, error) {
@@ -74,6 +94,9 @@ func (p *Package) listing(ctx context.Context, view View, compress bool) (*Listi
 		var contents *Contents
 		err := p.reg.store.Snapshot(ctx, func(ctx context.Context, q *db.Queries) (err error) {
 			contents, err = gather(ctx, q, p.key, view.Parts)
+			if err == nil && view.Series != "" {
+				contents.Versions, err = gatherSeries(ctx, q, p.key, view.Series)
+			}
 			return err
 		})
 		if err != nil {

@@ -68,6 +68,8 @@ type Version struct {
 	// ListedRevision and ChangedRevision are the package's revision when the
 	// version last came into the listing, and when it last changed at all.
 	ListedRevision, ChangedRevision int64
+	// Files are loaded only for a [View] of one series.
+	Files []FileEntry
 }
 
 func versionOf(row db.Version) Version {

@@ -18,6 +18,9 @@ import (
 
 const chunkSize = 256 << 10
 
+// AllHashes asks [Writer.Stage] for every one of the [Digests].
+var AllHashes = []crypto.Hash{crypto.MD5, crypto.SHA1, crypto.SHA512}
+
 var chunks = sync.Pool{New: func() any { return new([chunkSize]byte) }}
 
 // Staged is bytes that are durable in the store, and that no file names yet.

@@ -37,6 +37,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.appendJournalStmt, err = db.PrepareContext(ctx, appendJournal); err != nil {
 		return nil, fmt.Errorf("error preparing query AppendJournal: %w", err)
 	}
+	if q.attributesStmt, err = db.PrepareContext(ctx, attributes); err != nil {
+		return nil, fmt.Errorf("error preparing query Attributes: %w", err)
+	}
 	if q.batchHorizonStmt, err = db.PrepareContext(ctx, batchHorizon); err != nil {
 		return nil, fmt.Errorf("error preparing query BatchHorizon: %w", err)
 	}
@@ -67,8 +70,17 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.describeTokensStmt, err = db.PrepareContext(ctx, describeTokens); err != nil {
 		return nil, fmt.Errorf("error preparing query DescribeTokens: %w", err)
 	}
+	if q.dropFileStmt, err = db.PrepareContext(ctx, dropFile); err != nil {
+		return nil, fmt.Errorf("error preparing query DropFile: %w", err)
+	}
+	if q.dropVersionFilesStmt, err = db.PrepareContext(ctx, dropVersionFiles); err != nil {
+		return nil, fmt.Errorf("error preparing query DropVersionFiles: %w", err)
+	}
 	if q.fileByPathStmt, err = db.PrepareContext(ctx, fileByPath); err != nil {
 		return nil, fmt.Errorf("error preparing query FileByPath: %w", err)
+	}
+	if q.filePathsBetweenStmt, err = db.PrepareContext(ctx, filePathsBetween); err != nil {
+		return nil, fmt.Errorf("error preparing query FilePathsBetween: %w", err)
 	}
 	if q.forgetBatchesStmt, err = db.PrepareContext(ctx, forgetBatches); err != nil {
 		return nil, fmt.Errorf("error preparing query ForgetBatches: %w", err)
@@ -81,6 +93,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	}
 	if q.hasCountedFileStmt, err = db.PrepareContext(ctx, hasCountedFile); err != nil {
 		return nil, fmt.Errorf("error preparing query HasCountedFile: %w", err)
+	}
+	if q.holdBlobStmt, err = db.PrepareContext(ctx, holdBlob); err != nil {
+		return nil, fmt.Errorf("error preparing query HoldBlob: %w", err)
 	}
 	if q.insertFileStmt, err = db.PrepareContext(ctx, insertFile); err != nil {
 		return nil, fmt.Errorf("error preparing query InsertFile: %w", err)
@@ -175,6 +190,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.packageDownloadsStmt, err = db.PrepareContext(ctx, packageDownloads); err != nil {
 		return nil, fmt.Errorf("error preparing query PackageDownloads: %w", err)
 	}
+	if q.packageNamesBetweenStmt, err = db.PrepareContext(ctx, packageNamesBetween); err != nil {
+		return nil, fmt.Errorf("error preparing query PackageNamesBetween: %w", err)
+	}
 	if q.packageRevisionStmt, err = db.PrepareContext(ctx, packageRevision); err != nil {
 		return nil, fmt.Errorf("error preparing query PackageRevision: %w", err)
 	}
@@ -195,6 +213,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	}
 	if q.recountRepositoryStmt, err = db.PrepareContext(ctx, recountRepository); err != nil {
 		return nil, fmt.Errorf("error preparing query RecountRepository: %w", err)
+	}
+	if q.renewVersionStmt, err = db.PrepareContext(ctx, renewVersion); err != nil {
+		return nil, fmt.Errorf("error preparing query RenewVersion: %w", err)
 	}
 	if q.repairNamespaceStmt, err = db.PrepareContext(ctx, repairNamespace); err != nil {
 		return nil, fmt.Errorf("error preparing query RepairNamespace: %w", err)
@@ -220,8 +241,14 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.searchPackagesStmt, err = db.PrepareContext(ctx, searchPackages); err != nil {
 		return nil, fmt.Errorf("error preparing query SearchPackages: %w", err)
 	}
+	if q.seriesFilesStmt, err = db.PrepareContext(ctx, seriesFiles); err != nil {
+		return nil, fmt.Errorf("error preparing query SeriesFiles: %w", err)
+	}
 	if q.setAdminTokenStmt, err = db.PrepareContext(ctx, setAdminToken); err != nil {
 		return nil, fmt.Errorf("error preparing query SetAdminToken: %w", err)
+	}
+	if q.setAttributeStmt, err = db.PrepareContext(ctx, setAttribute); err != nil {
+		return nil, fmt.Errorf("error preparing query SetAttribute: %w", err)
 	}
 	if q.setQuotaStmt, err = db.PrepareContext(ctx, setQuota); err != nil {
 		return nil, fmt.Errorf("error preparing query SetQuota: %w", err)
@@ -249,6 +276,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	}
 	if q.trashVersionStmt, err = db.PrepareContext(ctx, trashVersion); err != nil {
 		return nil, fmt.Errorf("error preparing query TrashVersion: %w", err)
+	}
+	if q.unlinkUnusedBlobStmt, err = db.PrepareContext(ctx, unlinkUnusedBlob); err != nil {
+		return nil, fmt.Errorf("error preparing query UnlinkUnusedBlob: %w", err)
 	}
 	if q.updatePackageStmt, err = db.PrepareContext(ctx, updatePackage); err != nil {
 		return nil, fmt.Errorf("error preparing query UpdatePackage: %w", err)
@@ -296,6 +326,11 @@ func (q *Queries) Close() error {
 	if q.appendJournalStmt != nil {
 		if cerr := q.appendJournalStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing appendJournalStmt: %w", cerr)
+		}
+	}
+	if q.attributesStmt != nil {
+		if cerr := q.attributesStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing attributesStmt: %w", cerr)
 		}
 	}
 	if q.batchHorizonStmt != nil {
@@ -348,9 +383,24 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing describeTokensStmt: %w", cerr)
 		}
 	}
+	if q.dropFileStmt != nil {
+		if cerr := q.dropFileStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing dropFileStmt: %w", cerr)
+		}
+	}
+	if q.dropVersionFilesStmt != nil {
+		if cerr := q.dropVersionFilesStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing dropVersionFilesStmt: %w", cerr)
+		}
+	}
 	if q.fileByPathStmt != nil {
 		if cerr := q.fileByPathStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing fileByPathStmt: %w", cerr)
+		}
+	}
+	if q.filePathsBetweenStmt != nil {
+		if cerr := q.filePathsBetweenStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing filePathsBetweenStmt: %w", cerr)
 		}
 	}
 	if q.forgetBatchesStmt != nil {
@@ -371,6 +421,11 @@ func (q *Queries) Close() error {
 	if q.hasCountedFileStmt != nil {
 		if cerr := q.hasCountedFileStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing hasCountedFileStmt: %w", cerr)
+		}
+	}
+	if q.holdBlobStmt != nil {
+		if cerr := q.holdBlobStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing holdBlobStmt: %w", cerr)
 		}
 	}
 	if q.insertFileStmt != nil {
@@ -528,6 +583,11 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing packageDownloadsStmt: %w", cerr)
 		}
 	}
+	if q.packageNamesBetweenStmt != nil {
+		if cerr := q.packageNamesBetweenStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing packageNamesBetweenStmt: %w", cerr)
+		}
+	}
 	if q.packageRevisionStmt != nil {
 		if cerr := q.packageRevisionStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing packageRevisionStmt: %w", cerr)
@@ -561,6 +621,11 @@ func (q *Queries) Close() error {
 	if q.recountRepositoryStmt != nil {
 		if cerr := q.recountRepositoryStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing recountRepositoryStmt: %w", cerr)
+		}
+	}
+	if q.renewVersionStmt != nil {
+		if cerr := q.renewVersionStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing renewVersionStmt: %w", cerr)
 		}
 	}
 	if q.repairNamespaceStmt != nil {
@@ -603,9 +668,19 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing searchPackagesStmt: %w", cerr)
 		}
 	}
+	if q.seriesFilesStmt != nil {
+		if cerr := q.seriesFilesStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing seriesFilesStmt: %w", cerr)
+		}
+	}
 	if q.setAdminTokenStmt != nil {
 		if cerr := q.setAdminTokenStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing setAdminTokenStmt: %w", cerr)
+		}
+	}
+	if q.setAttributeStmt != nil {
+		if cerr := q.setAttributeStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing setAttributeStmt: %w", cerr)
 		}
 	}
 	if q.setQuotaStmt != nil {
@@ -651,6 +726,11 @@ func (q *Queries) Close() error {
 	if q.trashVersionStmt != nil {
 		if cerr := q.trashVersionStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing trashVersionStmt: %w", cerr)
+		}
+	}
+	if q.unlinkUnusedBlobStmt != nil {
+		if cerr := q.unlinkUnusedBlobStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing unlinkUnusedBlobStmt: %w", cerr)
 		}
 	}
 	if q.updatePackageStmt != nil {
@@ -727,6 +807,7 @@ type Queries struct {
 	addRepositoryScopedStmt    *sql.Stmt
 	addVersionDownloadsStmt    *sql.Stmt
 	appendJournalStmt          *sql.Stmt
+	attributesStmt             *sql.Stmt
 	batchHorizonStmt           *sql.Stmt
 	blobObjectKeyStmt          *sql.Stmt
 	claimJournalStmt           *sql.Stmt
@@ -737,11 +818,15 @@ type Queries struct {
 	deleteUserStmt             *sql.Stmt
 	deprecateVersionStmt       *sql.Stmt
 	describeTokensStmt         *sql.Stmt
+	dropFileStmt               *sql.Stmt
+	dropVersionFilesStmt       *sql.Stmt
 	fileByPathStmt             *sql.Stmt
+	filePathsBetweenStmt       *sql.Stmt
 	forgetBatchesStmt          *sql.Stmt
 	grantByIDStmt              *sql.Stmt
 	grantsOfUserStmt           *sql.Stmt
 	hasCountedFileStmt         *sql.Stmt
+	holdBlobStmt               *sql.Stmt
 	insertFileStmt             *sql.Stmt
 	insertGrantStmt            *sql.Stmt
 	insertNamespaceStmt        *sql.Stmt
@@ -773,6 +858,7 @@ type Queries struct {
 	overdueRepositoriesStmt    *sql.Stmt
 	packageByNameStmt          *sql.Stmt
 	packageDownloadsStmt       *sql.Stmt
+	packageNamesBetweenStmt    *sql.Stmt
 	packageRevisionStmt        *sql.Stmt
 	pendingJournalStmt         *sql.Stmt
 	raiseBatchHorizonStmt      *sql.Stmt
@@ -780,6 +866,7 @@ type Queries struct {
 	recordedBatchesStmt        *sql.Stmt
 	recountNamespaceStmt       *sql.Stmt
 	recountRepositoryStmt      *sql.Stmt
+	renewVersionStmt           *sql.Stmt
 	repairNamespaceStmt        *sql.Stmt
 	repairRepositoryStmt       *sql.Stmt
 	replaceBlobObjectStmt      *sql.Stmt
@@ -788,7 +875,9 @@ type Queries struct {
 	repositoryDownloadsStmt    *sql.Stmt
 	restoreVersionStmt         *sql.Stmt
 	searchPackagesStmt         *sql.Stmt
+	seriesFilesStmt            *sql.Stmt
 	setAdminTokenStmt          *sql.Stmt
+	setAttributeStmt           *sql.Stmt
 	setQuotaStmt               *sql.Stmt
 	setRepositoryDeletedStmt   *sql.Stmt
 	setRepositorySettingsStmt  *sql.Stmt
@@ -798,6 +887,7 @@ type Queries struct {
 	tokenByHashStmt            *sql.Stmt
 	tokenByIDStmt              *sql.Stmt
 	trashVersionStmt           *sql.Stmt
+	unlinkUnusedBlobStmt       *sql.Stmt
 	updatePackageStmt          *sql.Stmt
 	updateUserStmt             *sql.Stmt
 	upsertBlobStmt             *sql.Stmt
@@ -815,6 +905,7 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		addRepositoryScopedStmt:    q.addRepositoryScopedStmt,
 		addVersionDownloadsStmt:    q.addVersionDownloadsStmt,
 		appendJournalStmt:          q.appendJournalStmt,
+		attributesStmt:             q.attributesStmt,
 		batchHorizonStmt:           q.batchHorizonStmt,
 		blobObjectKeyStmt:          q.blobObjectKeyStmt,
 		claimJournalStmt:           q.claimJournalStmt,
@@ -825,11 +916,15 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		deleteUserStmt:             q.deleteUserStmt,
 		deprecateVersionStmt:       q.deprecateVersionStmt,
 		describeTokensStmt:         q.describeTokensStmt,
+		dropFileStmt:               q.dropFileStmt,
+		dropVersionFilesStmt:       q.dropVersionFilesStmt,
 		fileByPathStmt:             q.fileByPathStmt,
+		filePathsBetweenStmt:       q.filePathsBetweenStmt,
 		forgetBatchesStmt:          q.forgetBatchesStmt,
 		grantByIDStmt:              q.grantByIDStmt,
 		grantsOfUserStmt:           q.grantsOfUserStmt,
 		hasCountedFileStmt:         q.hasCountedFileStmt,
+		holdBlobStmt:               q.holdBlobStmt,
 		insertFileStmt:             q.insertFileStmt,
 		insertGrantStmt:            q.insertGrantStmt,
 		insertNamespaceStmt:        q.insertNamespaceStmt,
@@ -861,6 +956,7 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		overdueRepositoriesStmt:    q.overdueRepositoriesStmt,
 		packageByNameStmt:          q.packageByNameStmt,
 		packageDownloadsStmt:       q.packageDownloadsStmt,
+		packageNamesBetweenStmt:    q.packageNamesBetweenStmt,
 		packageRevisionStmt:        q.packageRevisionStmt,
 		pendingJournalStmt:         q.pendingJournalStmt,
 		raiseBatchHorizonStmt:      q.raiseBatchHorizonStmt,
@@ -868,6 +964,7 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		recordedBatchesStmt:        q.recordedBatchesStmt,
 		recountNamespaceStmt:       q.recountNamespaceStmt,
 		recountRepositoryStmt:      q.recountRepositoryStmt,
+		renewVersionStmt:           q.renewVersionStmt,
 		repairNamespaceStmt:        q.repairNamespaceStmt,
 		repairRepositoryStmt:       q.repairRepositoryStmt,
 		replaceBlobObjectStmt:      q.replaceBlobObjectStmt,
@@ -876,7 +973,9 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		repositoryDownloadsStmt:    q.repositoryDownloadsStmt,
 		restoreVersionStmt:         q.restoreVersionStmt,
 		searchPackagesStmt:         q.searchPackagesStmt,
+		seriesFilesStmt:            q.seriesFilesStmt,
 		setAdminTokenStmt:          q.setAdminTokenStmt,
+		setAttributeStmt:           q.setAttributeStmt,
 		setQuotaStmt:               q.setQuotaStmt,
 		setRepositoryDeletedStmt:   q.setRepositoryDeletedStmt,
 		setRepositorySettingsStmt:  q.setRepositorySettingsStmt,
@@ -886,6 +985,7 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		tokenByHashStmt:            q.tokenByHashStmt,
 		tokenByIDStmt:              q.tokenByIDStmt,
 		trashVersionStmt:           q.trashVersionStmt,
+		unlinkUnusedBlobStmt:       q.unlinkUnusedBlobStmt,
 		updatePackageStmt:          q.updatePackageStmt,
 		updateUserStmt:             q.updateUserStmt,
 		upsertBlobStmt:             q.upsertBlobStmt,

@@ -36,6 +36,15 @@ CREATE TABLE versions (
     UNIQUE (package_id, name)
 );
 CREATE INDEX versions_live ON versions (package_id, id) WHERE deleted_at = 0;
+CREATE INDEX versions_by_series ON versions (package_id, series) WHERE series <> '';
+
+-- Small facts about a package as a whole.
+CREATE TABLE attributes (
+    package_id BIGINT NOT NULL REFERENCES packages (id) ON DELETE CASCADE,
+    name       TEXT COLLATE "C" NOT NULL,
+    value      TEXT NOT NULL,
+    PRIMARY KEY (package_id, name)
+) /* WITHOUT ROWID */;
 
 -- Digests are lower-case hex, and empty where no format has needed them.
 CREATE TABLE blobs (
