@@ -18,6 +18,7 @@ import (
 	"github.com/larder-registry/larder/internal/api"
 	"github.com/larder-registry/larder/internal/auth"
 	"github.com/larder-registry/larder/internal/datadir"
+	"github.com/larder-registry/larder/internal/format/maven"
 	"github.com/larder-registry/larder/internal/format/npm"
 	"github.com/larder-registry/larder/internal/jobs"
 	"github.com/larder-registry/larder/internal/registry"
@@ -28,6 +29,7 @@ import (
 
 var formats = []registry.Format{
 	npm.Format,
+	maven.Format,
 }
 
 // flushTimeout is how long a stopping node tries to hand over its counts.
