@@ -10,9 +10,12 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // Kind is a class of failure, numbered as its HTTP status. It works as the
@@ -85,15 +88,16 @@ func Of(err error) *Error {
 }
 
 func isOutage(err error) bool {
-	if state, ok := errors.AsType[interface {
-		error
-		SQLState() string
-	}](err); ok {
-		// PostgreSQL's classes for a lost connection, no resources, and a shutdown.
-		class := state.SQLState()[:2]
-		return class == "08" || class == "53" || class == "57"
+	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
+		return true
+	}
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		// A lost connection, no resources, a shutdown, a standby, a transaction that stood idle.
+		return slices.ContainsFunc([]string{"08", "53", "57", "25006", "25P03"}, func(class string) bool {
+			return strings.HasPrefix(refusal.Code, class)
+		})
 	}
 	_, network := errors.AsType[*net.OpError](err)
-	return network || errors.Is(err, driver.ErrBadConn) || errors.Is(err, io.ErrUnexpectedEOF) ||
+	return network || errors.Is(err, driver.ErrBadConn) || errors.Is(err, pgconn.ErrConnClosed) || errors.Is(err, io.ErrUnexpectedEOF) ||
 		errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
 }
