@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -43,8 +43,9 @@ func CheckRedisURL(address string) error {
 
 func redisOptions(address string) (*redis.Options, error) {
 	options, err := redis.ParseURL(address)
-	if _, quotesURL := errors.AsType[*url.Error](err); quotesURL {
-		return nil, errors.New("it is not a URL; percent-encode any special characters of the password")
+	// The parser quotes whatever part of a password it took for something else.
+	if err != nil && strings.Contains(address, "@") {
+		return nil, errors.New("check its scheme and options, and percent-encode the password")
 	}
 	return options, err
 }
@@ -94,7 +95,10 @@ func (b *buffer) push(ctx context.Context, f *Family, batches []Batch) error {
 }
 
 func (b *buffer) dirty(ctx context.Context, f *Family) (shards []int, _ error) {
-	err := exchange(ctx, func(ctx context.Context) error { return b.client.SMembers(ctx, b.dirtyKey(f)).ScanSlice(&shards) })
+	err := exchange(ctx, func(ctx context.Context) error {
+		members := b.client.SMembers(ctx, b.dirtyKey(f))
+		return errors.Join(members.Err(), members.ScanSlice(&shards))
+	})
 	return shards, err
 }
 
