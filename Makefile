@@ -30,5 +30,5 @@ generate:
 	.tools/bin/sqlc generate --file sqlc.yaml
 
 bench:
-	@scripts/tools bench
+	@scripts/tools bench postgres redis-server
 	go run ./bench $(ARGS)

@@ -33,6 +33,9 @@ type options struct {
 
 func main() {
 	log.SetFlags(0)
+	if args := os.Args[1:]; len(args) == 5 && args[0] == downloadServerCommand {
+		log.Fatal(serveDownloads(context.Background(), args[1], args[2], args[3], args[4]))
+	}
 	opts := options{rows: regexp.MustCompile("")}
 	flag.TextVar(opts.rows, "rows", opts.rows, "run the rows whose names match this `regexp`")
 	flag.DurationVar(&opts.duration, "duration", 5*time.Second, "length of a pass")
@@ -53,7 +56,7 @@ func (o options) check() error {
 	if o.passes < 1 || o.duration <= 0 {
 		return errors.New("-passes and -duration must be above zero")
 	}
-	var names []string
+	names := []string{accountingRow}
 	for _, format := range formats {
 		for _, row := range format.rows {
 			names = append(names, format.rowName(row))
@@ -89,5 +92,8 @@ func run(opts options) (err error) {
 		return err
 	}
 	report(os.Stdout, opts, results, footprints)
+	if opts.rows.MatchString(accountingRow) {
+		return measureAccounting(ctx, os.Stdout, opts)
+	}
 	return nil
 }

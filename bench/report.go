@@ -20,6 +20,9 @@ const (
 func report(w io.Writer, opts options, results []result, footprints []footprint) {
 	fmt.Fprintf(w, "%s/%s, %d cores shared with the load generator, %s. Median of %d passes of %s.\n",
 		runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), opts.passes, opts.duration)
+	if len(results) == 0 {
+		return
+	}
 
 	heading(w, "Work", "Server", "Throughput", "p50", "p99", "Larder's ratio", "Target")
 	for _, result := range results {
