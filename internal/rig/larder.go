@@ -7,6 +7,7 @@ import (
 	"net"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
 )
 
@@ -63,10 +64,10 @@ func (l *Larder) Start(ctx context.Context) error {
 	command := Command{
 		Path: path,
 		Args: append([]string{"serve", "--listen", l.Addr.String(), "--data", l.Data}, l.Flags...),
-		Env:  l.Env,
+		Env:  slices.Concat(S3Env, l.Env),
 	}
 	if l.Token != "" {
-		command.Env = append([]string{"LARDER_ADMIN_TOKEN=" + l.Token}, l.Env...)
+		command.Env = append([]string{"LARDER_ADMIN_TOKEN=" + l.Token}, command.Env...)
 	}
 	process, err := command.Serve(ctx, Answers(l.URL+"/readyz"))
 	if err == nil {

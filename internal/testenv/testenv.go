@@ -27,6 +27,7 @@ var shared struct {
 //	func TestMain(m *testing.M) { testenv.Main(m) }
 func Main(m *testing.M) {
 	shared.inMain = true
+	confineAWS()
 	code := m.Run()
 	for _, server := range slices.Backward(shared.servers) {
 		if err := server.Close(); err != nil {
