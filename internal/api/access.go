@@ -16,7 +16,8 @@ type OfUser struct {
 
 // ByID is the input of a route about one token or grant.
 type ByID struct {
-	ID auth.ID `path:"id"`
+	// huma would parse an auth.ID as a number, and then refuse it for not being text.
+	ID int64 `path:"id"`
 }
 
 func (a *api) userRoutes() {
@@ -90,7 +91,7 @@ func (a *api) grantRoutes() {
 			if err != nil {
 				return nothing{}, err
 			}
-			return nothing{}, a.Auth.DeleteGrant(ctx, by, place.NamespaceID, in.ID)
+			return nothing{}, a.Auth.DeleteGrant(ctx, by, place.NamespaceID, auth.ID(in.ID))
 		})
 }
 
@@ -114,6 +115,6 @@ func (a *api) tokenRoutes() {
 		})
 	perform(a, operation("revoke-token", "DELETE /tokens/{id}", http.StatusNoContent, "Revoke a token, and those made with it"),
 		func(ctx context.Context, by *auth.Principal, in *ByID) (nothing, error) {
-			return nothing{}, a.Auth.RevokeToken(ctx, by, in.ID)
+			return nothing{}, a.Auth.RevokeToken(ctx, by, auth.ID(in.ID))
 		})
 }
