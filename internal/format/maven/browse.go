@@ -121,7 +121,7 @@ func (req *request) groupEntries(ctx context.Context, folder []string) ([]string
 func (req *request) findMetadata(ctx context.Context, folder []string) error {
 	at, err := locate(append(slices.Clip(folder), metadataName))
 	if err != nil {
-		return fault.NotFound
+		return fault.NotFound.Errorf("%v", err)
 	}
 	pkg, err := req.repo.Package(ctx, at.pkg)
 	if err == nil {

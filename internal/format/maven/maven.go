@@ -23,10 +23,21 @@ var Format = registry.Format{
 		return func(w http.ResponseWriter, r *http.Request, path []string) {
 			req := &request{w: w, r: r, reg: reg}
 			if err := req.serve(users, path); err != nil {
-				httpx.Problem(w, err)
+				refuse(w, err)
 			}
 		}
 	},
+}
+
+// refuse answers with a problem document, which Maven 3.9 prints. With a 404,
+// that Maven would take one for a broken repository rather than an absent file,
+// and fail builds that only probe for it.
+func refuse(w http.ResponseWriter, err error) {
+	if errors.Is(err, fault.NotFound) {
+		http.Error(w, httpx.Refuse(w, err).Message, http.StatusNotFound)
+		return
+	}
+	httpx.Problem(w, err)
 }
 
 // request is one call to a repository.

@@ -23,8 +23,9 @@ const (
 var (
 	buildVersion = regexp.MustCompile(`^(.*-)?` + buildStamp + `$`)
 	finalStamp   = regexp.MustCompile(buildStamp + `$`)
-	// afterVersion matches from the stamp to the end of a file's name.
-	afterVersion = regexp.MustCompile(`^(` + snapshotSuffix + `|` + buildStamp + `)(?:-([^.]+))?\.(.+)$`)
+	// afterVersion matches from the stamp to the end of a file's name. A dot
+	// before a digit stays in the classifier, as in -scala_2.13.tar.gz.
+	afterVersion = regexp.MustCompile(`^(` + snapshotSuffix + `|` + buildStamp + `)(?:-([^.]+(?:\.\d[^.]*)*))?\.(.+)$`)
 )
 
 func isSnapshot(version string) bool { return strings.HasSuffix(version, snapshotSuffix) }
