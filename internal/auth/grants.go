@@ -32,6 +32,9 @@ func (s *Service) Grant(ctx context.Context, by *Principal, at Place, g Grant) (
 	if g.Role == NoRole {
 		return g, fault.Invalid.Errorf("a grant needs a role: viewer, contributor, manager or admin")
 	}
+	if at.NamespaceID == 0 {
+		return g, fault.Invalid.Errorf("a grant needs a namespace")
+	}
 	if err := by.mayGrant(g.Role, at); err != nil {
 		return g, err
 	}

@@ -3,6 +3,7 @@ package auth
 import (
 	"context"
 	"errors"
+	"net/netip"
 	"time"
 
 	"github.com/larder-registry/larder/internal/fault"
@@ -142,8 +143,9 @@ func (s *Service) checkUserChange(ctx context.Context, by *Principal, user db.Us
 	case change.Administrator != nil, change.Disabled != nil:
 		return by.NeedAdministrator("change anything but a password")
 	}
-	// A stolen token must not be enough to take the account.
-	err := s.passwords.compare(ctx, guesser{user: user.Name}, user.PasswordHash, change.CurrentPassword)
+	// A stolen token must not be enough to take the account. These guesses share
+	// one address, so that they cannot use up the allowance for signing in.
+	err := s.passwords.compare(ctx, guesser{user.Name, netip.IPv4Unspecified()}, user.PasswordHash, change.CurrentPassword)
 	if errors.Is(err, fault.Unauthenticated) {
 		return fault.Forbidden.Errorf("current_password is missing or wrong")
 	}

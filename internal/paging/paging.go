@@ -3,10 +3,12 @@ package paging
 
 import (
 	"encoding/base64"
+	"fmt"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/larder-registry/larder/internal/fault"
+	"github.com/larder-registry/larder/internal/names"
 )
 
 // DefaultLimit is the size of a page when the request names none.
@@ -39,7 +41,7 @@ func List[K string | int64, Row, T any](
 	var after, lastShown K
 	if req.Cursor != "" {
 		text, err := base64.RawURLEncoding.DecodeString(req.Cursor)
-		if err != nil || json.Unmarshal(text, &after) != nil {
+		if err != nil || json.Unmarshal(text, &after) != nil || !names.Storable(fmt.Sprint(after)) {
 			return page, fault.Invalid.Errorf("the cursor is not one that this list gave")
 		}
 	}

@@ -45,7 +45,8 @@ type Bytes int64
 // UnmarshalText reads forms such as "1024", "5GiB" and "20 MB".
 func (b *Bytes) UnmarshalText(text []byte) error {
 	parsed, err := humanize.ParseBytes(strings.TrimSpace(string(text)))
-	if err != nil || parsed > math.MaxInt64 {
+	// The parser drops commas, and would read 1,5GiB as 15 GiB.
+	if err != nil || parsed > math.MaxInt64 || strings.Contains(string(text), ",") {
 		return fmt.Errorf("%q is not a size such as 1024, 20MB or 5GiB", text)
 	}
 	*b = Bytes(parsed)
