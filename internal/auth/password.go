@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/maypok86/otter/v2"
 	"golang.org/x/crypto/bcrypt"
 	"golang.org/x/time/rate"
 
@@ -28,6 +27,8 @@ const (
 	// Wrong passwords allowed at once, and then in each minute.
 	guessesPerAddress = 10
 	guessesPerUser    = 60
+
+	allowanceCacheBytes = 32 << 20
 )
 
 var errThrottled = fault.Throttled.Errorf("too many wrong passwords for this user; wait a minute, or use a token")
@@ -67,7 +68,7 @@ type passwordChecker struct {
 	salt       string
 	principals *cache.Cache[attempt, *Principal]
 	verified   *cache.Cache[verifiedKey, struct{}]
-	allowances *otter.Cache[guesser, *rate.Limiter]
+	allowances *cache.Cache[guesser, *rate.Limiter]
 	// hashers leaves half of the processors to callers with tokens.
 	hashers chan struct{}
 }
@@ -83,7 +84,7 @@ func newPasswordChecker() *passwordChecker {
 		salt:       rand.Text(),
 		principals: cache.New(principalCacheBytes, func(_ attempt, p *Principal) int { return 300 + 24*len(p.grants) }),
 		verified:   cache.New(principalCacheBytes, func(verifiedKey, struct{}) int { return 200 }),
-		allowances: otter.Must(&otter.Options[guesser, *rate.Limiter]{MaximumSize: 100_000}),
+		allowances: cache.New(allowanceCacheBytes, func(guesser, *rate.Limiter) int { return 64 }),
 		hashers:    make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2)),
 	}
 }
@@ -131,17 +132,20 @@ func (c *passwordChecker) compare(ctx context.Context, who guesser, hash, passwo
 	if len(password) <= maxPasswordLength && bcrypt.CompareHashAndPassword([]byte(hash), []byte(password)) == nil {
 		return nil
 	}
-	c.spend(who, guessesPerAddress)
-	c.spend(everyone, guessesPerUser)
+	c.spend(ctx, who, guessesPerAddress)
+	c.spend(ctx, everyone, guessesPerUser)
 	return errBadCredentials
 }
 
 func (c *passwordChecker) exhausted(who guesser) bool {
-	allowance, ok := c.allowances.GetIfPresent(who)
+	allowance, ok := c.allowances.Peek(who, 0)
 	return ok && allowance.Tokens() < 1
 }
 
-func (c *passwordChecker) spend(who guesser, perMinute int) {
-	allowance, _ := c.allowances.SetIfAbsent(who, rate.NewLimiter(rate.Every(time.Minute/time.Duration(perMinute)), perMinute))
+func (c *passwordChecker) spend(ctx context.Context, who guesser, perMinute int) {
+	// The load cannot fail, and a caller who hangs up must still pay.
+	allowance, _ := c.allowances.Get(context.WithoutCancel(ctx), who, 0, func(context.Context) (*rate.Limiter, error) {
+		return rate.NewLimiter(rate.Every(time.Minute/time.Duration(perMinute)), perMinute), nil
+	})
 	allowance.Allow()
 }

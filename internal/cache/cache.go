@@ -7,11 +7,10 @@ package cache
 
 import (
 	"context"
+	"hash/maphash"
 	"math"
 	"sync"
 	"time"
-
-	"github.com/maypok86/otter/v2"
 )
 
 const (
@@ -25,13 +24,17 @@ type Stamp int64
 
 // Cache is bounded in bytes, and filled by one caller at a time for each key.
 type Cache[K comparable, V any] struct {
-	entries *otter.Cache[K, stamped[V]]
+	entries table
+	seed    maphash.Seed
+	weigh   func(K, V) int
 
 	mu      sync.Mutex
 	flights map[flightKey[K]]*flight[V]
 }
 
-type stamped[V any] struct {
+// entry holds its key, so that two keys with one hash only cost each other a reload.
+type entry[K comparable, V any] struct {
+	key   K
 	stamp Stamp
 	value V
 }
@@ -49,22 +52,24 @@ type flight[V any] struct {
 
 // New returns a cache that holds about budget bytes, as told by weigh.
 func New[K comparable, V any](budget int64, weigh func(K, V) int) *Cache[K, V] {
-	return &Cache[K, V]{
-		flights: map[flightKey[K]]*flight[V]{},
-		entries: otter.Must(&otter.Options[K, stamped[V]]{
-			MaximumWeight: uint64(max(budget, 1)),
-			Weigher: func(key K, entry stamped[V]) uint32 {
-				return uint32(min(int64(weigh(key, entry.value))+entryOverhead, math.MaxUint32)) //nolint:gosec // Bounded just here.
-			},
-		}),
+	return &Cache[K, V]{entries: newTable(budget), seed: maphash.MakeSeed(), weigh: weigh, flights: map[flightKey[K]]*flight[V]{}}
+}
+
+func (c *Cache[K, V]) hash(key K) uint64 { return maphash.Comparable(c.seed, key) }
+
+// Peek returns the value of key under stamp, if it is there.
+func (c *Cache[K, V]) Peek(key K, stamp Stamp) (value V, found bool) {
+	if e, ok := c.entries.get(c.hash(key)).(*entry[K, V]); ok && e.stamp == stamp && e.key == key {
+		return e.value, true
 	}
+	return value, false
 }
 
 // Get returns the value of key under stamp, loading it if need be. Errors are
 // shared with the callers who wait, and are not kept.
 func (c *Cache[K, V]) Get(ctx context.Context, key K, stamp Stamp, load func(context.Context) (V, error)) (V, error) {
-	if entry, ok := c.entries.GetIfPresent(key); ok && entry.stamp == stamp {
-		return entry.value, nil
+	if value, ok := c.Peek(key, stamp); ok {
+		return value, nil
 	}
 	id := flightKey[K]{key, stamp}
 	c.mu.Lock()
@@ -91,11 +96,9 @@ func (c *Cache[K, V]) Get(ctx context.Context, key K, stamp Stamp, load func(con
 // Forget drops the value of key if outdated says so. It is for values that age
 // by the clock, which no stamp tells.
 func (c *Cache[K, V]) Forget(key K, outdated func(V) bool) {
-	c.entries.ComputeIfPresent(key, func(entry stamped[V]) (stamped[V], otter.ComputeOp) {
-		if outdated(entry.value) {
-			return entry, otter.InvalidateOp
-		}
-		return entry, otter.CancelOp
+	c.entries.removeIf(c.hash(key), func(held any) bool {
+		e, ok := held.(*entry[K, V])
+		return ok && e.key == key && outdated(e.value)
 	})
 }
 
@@ -107,14 +110,15 @@ func (c *Cache[K, V]) fly(ctx context.Context, id flightKey[K], f *flight[V], lo
 		close(f.done)
 	}()
 	// Another flight may have landed since the caller looked.
-	if entry, ok := c.entries.GetEntryQuietly(id.key); ok && entry.Value.stamp == id.stamp {
-		f.value, f.err = entry.Value.value, nil
+	if value, ok := c.Peek(id.key, id.stamp); ok {
+		f.value, f.err = value, nil
 		return
 	}
 	// Others wait on this load, so it outlives a caller who hangs up.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), loadTimeout)
 	defer cancel()
 	if f.value, f.err = load(ctx); f.err == nil {
-		c.entries.Set(id.key, stamped[V]{id.stamp, f.value})
+		weight := min(int64(c.weigh(id.key, f.value))+entryOverhead, math.MaxUint32)
+		c.entries.set(c.hash(id.key), &entry[K, V]{id.key, id.stamp, f.value}, uint32(weight))
 	}
 }
