@@ -1,11 +1,21 @@
 // Package cli is the larder command.
+//
+// A command is a field of [commands], or of one of its groups, whose type holds
+// its arguments and flags and has a Run method. Two tags are Larder's own:
+//
+//   - example is a command line for the help, and may be repeated.
+//   - offline marks a command that calls no server. Each of its flags is also a
+//     variable, and it does without the flags of a [session].
 package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/alecthomas/kong"
 	"golang.org/x/term"
@@ -13,35 +23,136 @@ import (
 
 // commands is the tree that kong parses.
 type commands struct {
-	Serve serveCommand `cmd:"" help:"Run the registry."`
+	Serve serveCommand `cmd:"" group:"Start" offline:"" help:"Run the registry." example:"serve" example:"serve --listen :8080 --base-url https://registry.example.com"`
+
+	Login  loginCommand  `cmd:"" group:"Start" help:"Sign in to a server, and stay signed in." example:"login https://registry.example.com --user alice" example:"login https://registry.example.com < token.txt"`
+	Logout logoutCommand `cmd:"" group:"Start" help:"Forget the login, and revoke the token that it made." example:"logout"`
+	Whoami whoamiCommand `cmd:"" group:"Start" help:"Show who you are signed in as." example:"whoami"`
+	Setup  setupCommand  `cmd:"" group:"Start" help:"Print or write a client's settings, with a new token for one repository." example:"setup npm main/npm --scope @acme --write" example:"setup maven main/maven"`
+
+	Stats     statsCommand     `cmd:"" group:"Content" help:"Show downloads and storage at a glance." example:"stats"`
+	Packages  packagesCommand  `cmd:"" group:"Content" help:"List a repository's packages." example:"packages main/npm"`
+	Versions  versionCommands  `cmd:"" group:"Content" help:"List, delete and restore a package's versions."`
+	Downloads downloadsCommand `cmd:"" group:"Content" help:"List downloads by day, in UTC." example:"downloads main/npm" example:"downloads main/npm express"`
+
+	Repositories repositoryCommands `cmd:"" group:"Manage" aliases:"repos" help:"List, create, change and delete repositories."`
+	Namespaces   namespaceCommands  `cmd:"" group:"Manage" help:"List, create and change namespaces."`
+	Users        userCommands       `cmd:"" group:"Manage" help:"List, create, change and delete users."`
+	Grants       grantCommands      `cmd:"" group:"Manage" help:"Give roles to users, and take them away."`
+	Tokens       tokenCommands      `cmd:"" group:"Manage" help:"List, create and revoke tokens."`
+	Admin        adminCommands      `cmd:"" group:"Manage" help:"Run background work now."`
+
+	API        apiCommand        `cmd:"" group:"Other" name:"api" help:"Call any route of the management API." example:"api GET /openapi.json" example:"api PATCH /namespaces/main < change.json"`
+	Completion completionCommand `cmd:"" group:"Other" offline:"" help:"Print the completion script for a shell." example:"completion bash >> ~/.bashrc"`
+	Version    versionCommand    `cmd:"" group:"Other" offline:"" help:"Print this program's version." example:"version"`
 }
 
-// Streams are the process's standard streams.
+// Streams are the process's standard streams and its environment.
 type Streams struct {
 	In       io.Reader
 	Out, Err io.Writer
+	Getenv   func(string) string
 }
 
 // Run runs one command line and returns the process's exit code.
 func Run(ctx context.Context, args []string, streams Streams) int {
-	parser := kong.Must(&commands{},
-		kong.Name("larder"),
-		kong.Description("An artifact registry for npm, Maven and OCI."),
-		kong.DefaultEnvars("LARDER"),
-		kong.Writers(streams.Out, streams.Err),
-		kong.BindTo(ctx, (*context.Context)(nil)),
-		kong.Bind(streams),
-	)
+	if len(args) == 0 || args[0] == "help" {
+		args = append(slices.Clone(args[min(1, len(args)):]), "--help")
+	}
+	if args[0] == completeCommand {
+		fmt.Fprint(streams.Out, strings.Join(complete(args[1:]), "\n"))
+		return 0
+	}
+	s := &session{ctx: ctx, Streams: streams}
+	parser, helped := newParser(s, args), false
+	parser.Exit = func(int) { helped = true }
 	command, err := parser.Parse(args)
+	if helped {
+		return 0
+	}
+	if err == nil && isOffline(command.Selected()) && strings.HasPrefix(args[0], "-") {
+		err = fmt.Errorf("put the flags after %q", command.Selected().Name)
+	}
 	if err != nil {
-		fmt.Fprintf(streams.Err, "larder: %v\nRun larder --help for the commands and their flags.\n", err)
+		fmt.Fprintf(streams.Err, "larder: %s\nRun %s --help for how to use it.\n", harmless(err.Error()), reached(err))
 		return 2
 	}
 	if err := command.Run(); err != nil {
-		fmt.Fprintf(streams.Err, "larder: %v\n", err)
+		fmt.Fprintf(streams.Err, "larder: %s\n%s", harmless(strings.ReplaceAll(err.Error(), "\n", "; ")), s.advice(err))
 		return 1
 	}
 	return 0
+}
+
+// reached names the command that a refused command line got as far as.
+func reached(err error) string {
+	if parse, ok := errors.AsType[*kong.ParseError](err); ok && parse.Context != nil && parse.Context.Selected() != nil {
+		return commandName(parse.Context.Selected())
+	}
+	return "larder"
+}
+
+func commandName(node *kong.Node) string {
+	if node.Parent == nil {
+		return node.Name
+	}
+	return commandName(node.Parent) + " " + node.Name
+}
+
+func isOffline(node *kong.Node) bool { return node.Tag != nil && node.Tag.Has("offline") }
+
+func newParser(s *session, args []string) *kong.Kong {
+	parser := kong.Must(&commands{},
+		kong.Name("larder"),
+		kong.Description("An artifact registry for npm, Maven and OCI."),
+		kong.HelpOptions{Compact: true, NoExpandSubcommands: true, FlagsLast: true},
+		kong.Writers(s.Out, s.Err),
+		kong.Vars{"clients": clientNames()},
+		kong.Embed(&s.sessionFlags),
+		kong.Resolvers(fromVariables(s.Getenv)),
+		kong.BindTo(s.ctx, (*context.Context)(nil)),
+		kong.Bind(s.Streams, s),
+	)
+	root := parser.Model.Node
+	for _, command := range root.Leaves(false) {
+		if examples := command.Tag.GetAll("example"); examples != nil {
+			command.Detail = "For example:\n\n\tlarder " + strings.Join(examples, "\n\tlarder ")
+		}
+		if !isOffline(command) {
+			continue
+		}
+		if len(args) > 0 && args[0] == command.Name {
+			root.Flags = []*kong.Flag{parser.Model.HelpFlag}
+			command.Detail = strings.TrimSpace(variablesNote(command) + "\n\n" + command.Detail)
+		}
+	}
+	return parser
+}
+
+func variablesNote(command *kong.Node) string {
+	if len(command.Flags) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("Each flag is also a variable: --%s is %s.", command.Flags[0].Name, variableOf(command.Flags[0]))
+}
+
+func variableOf(flag *kong.Flag) string {
+	return "LARDER_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+}
+
+// fromVariables fills in the flags of the offline command that runs, and of no
+// other, so that a server's variables cannot break a client's command. An empty
+// variable, which is what a compose file makes of an absent one, sets nothing.
+func fromVariables(getenv func(string) string) kong.ResolverFunc {
+	return func(_ *kong.Context, parent *kong.Path, flag *kong.Flag) (any, error) {
+		if parent.Command == nil || !isOffline(parent.Command) {
+			return nil, nil
+		}
+		if value := strings.TrimSpace(getenv(variableOf(flag))); value != "" {
+			return value, nil
+		}
+		return nil, nil
+	}
 }
 
 func isTerminal(stream io.Writer) bool {

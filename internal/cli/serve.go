@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/larder-registry/larder/internal/app"
@@ -36,15 +39,16 @@ func (c *serveCommand) Run(ctx context.Context, streams Streams) error {
 // welcome tells a newcomer how to publish. Output that is not a terminal ends
 // up in logs, so it gets only the token's whereabouts.
 func (c *serveCommand) welcome(out io.Writer, node *app.App) {
+	folder, _ := filepath.Abs(strings.TrimSpace(c.Data)) // It has just been used.
 	token, whereabouts := "$LARDER_ADMIN_TOKEN", "The admin token is the one in LARDER_ADMIN_TOKEN."
 	if node.NewAdminToken != "" {
-		file, _ := filepath.Abs(datadir.Dir(c.Data).Path(datadir.AdminToken)) // The folder has just been used.
-		token, whereabouts = "$(cat '"+strings.ReplaceAll(file, "'", `'\''`)+"')", "The admin token is in "+file+"."
+		file := datadir.Dir(folder).Path(datadir.AdminToken)
+		token, whereabouts = "$(cat "+shellWord(file)+")", "The admin token is in "+file+"."
 		if isTerminal(out) {
 			token = node.NewAdminToken
 		}
 	}
-	registry := strings.TrimRight(cmp.Or(c.BaseURL, node.URL), "/") + "/main/npm/npm/"
+	registry := strings.TrimRight(cmp.Or(strings.TrimSpace(c.BaseURL), node.URL), "/") + "/main/npm/npm/"
 	_, address, _ := strings.Cut(registry, ":")
 	fmt.Fprintf(out, `
 Larder is ready at %s
@@ -57,7 +61,25 @@ Publish a first package from its folder:
 
 Then see it, and its downloads:
 
-  larder packages main/npm
+  %s packages main/npm --data %s
 
-`, node.URL, whereabouts, address, token, registry)
+`, node.URL, whereabouts, address, token, registry, shellWord(program()), shellWord(folder))
+}
+
+// program names this program so that a shell finds it from any folder.
+func program() string {
+	self, err := os.Executable()
+	if found, _ := exec.LookPath("larder"); err != nil || found == self {
+		return "larder"
+	}
+	return self
+}
+
+var bareWord = regexp.MustCompile(`^[\w./:@-]+$`)
+
+func shellWord(text string) string {
+	if bareWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

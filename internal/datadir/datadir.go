@@ -3,12 +3,14 @@
 package datadir
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -17,6 +19,8 @@ import (
 
 // Default is the folder that is used when none is named.
 const Default = "./larder-data"
+
+const lockPatience = 500 * time.Millisecond
 
 // Entry is the name of something in the folder.
 type Entry string
@@ -44,14 +48,35 @@ func (d Dir) Lock() (unlock func() error, _ error) {
 		return nil, fmt.Errorf("create the data folder: %w", err)
 	}
 	file := flock.New(d.Path(lock))
-	locked, err := file.TryLock()
-	if err != nil {
+	// A command that looks for a running server holds the lock for an instant.
+	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
+	defer cancel()
+	locked, err := file.TryLockContext(ctx, lockPatience/50)
+	if err != nil && !errors.Is(err, context.DeadlineExceeded) {
 		return nil, fmt.Errorf("lock the data folder: %w", err)
 	}
 	if !locked {
 		return nil, fmt.Errorf("the data folder %s is in use by another larder; stop that one, or choose another folder with --data", d)
 	}
+	if err := d.Remove(ServerURL); err != nil { // It is the last server's.
+		return nil, errors.Join(err, file.Unlock())
+	}
 	return file.Unlock, nil
+}
+
+// RunningServer returns the address of the server that holds the folder, or ""
+// if none does. Any program may since have taken the port of one that stopped.
+func (d Dir) RunningServer() (string, error) {
+	file := flock.New(d.Path(lock), flock.SetFlag(os.O_RDONLY))
+	switch free, err := file.TryRLock(); {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", nil
+	case err != nil:
+		return "", fmt.Errorf("look into the data folder: %w", err)
+	case free:
+		return "", file.Unlock()
+	}
+	return d.Read(ServerURL)
 }
 
 // Read returns an entry's one line of text, or "" if there is no such entry.

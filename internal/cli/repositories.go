@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"net/http"
+	"strconv"
+
+	"github.com/larder-registry/larder/internal/apiclient"
+	"github.com/larder-registry/larder/internal/units"
+)
+
+type repositoryCommands struct {
+	List    listRepositories  `cmd:"" default:"withargs" help:"List the repositories of a namespace." example:"repositories" example:"repositories list main --deleted"`
+	Show    showRepository    `cmd:"" help:"Show a repository's settings and counters." example:"repositories show main/npm"`
+	Create  createRepository  `cmd:"" help:"Create a repository." example:"repositories create main/web --format npm"`
+	Update  updateRepository  `cmd:"" help:"Change the settings that the flags name." example:"repositories update main/web --visibility public"`
+	Delete  deleteRepository  `cmd:"" help:"Put a repository in the trash." example:"repositories delete main/web"`
+	Restore restoreRepository `cmd:"" help:"Take a repository out of the trash." example:"repositories restore main/web"`
+}
+
+// repositorySettings are flags and a request's body at once. One that is not given is not sent.
+type repositorySettings struct {
+	Visibility  string  `json:"visibility,omitzero" help:"private, or public for anyone to read."`
+	Description *string `json:"description,omitzero" placeholder:"TEXT" help:"What the repository is for."`
+}
+
+type listRepositories struct {
+	Namespace namespaceName `arg:"" default:"main" help:"The namespace; main by default."`
+	Deleted   bool          `help:"List those in the trash instead."`
+}
+
+func (c *listRepositories) Run(s *session) error {
+	return s.list(apiclient.Query(c.Namespace.path()+"/repositories", "deleted", strconv.FormatBool(c.Deleted)),
+		"name", "format", "kind", "visibility", "artifacts_count", "size_bytes", "downloads_count", "last_updated_at")
+}
+
+type showRepository struct{ inRepository }
+
+func (c *showRepository) Run(s *session) error { return s.show(http.MethodGet, c.path()) }
+
+type createRepository struct {
+	inRepository
+	Name   string `json:"name" kong:"-"`
+	Format string `json:"format" required:"" help:"npm, maven or oci."`
+	Kind   string `json:"kind,omitzero" help:"hosted by default."`
+	repositorySettings
+}
+
+func (c *createRepository) Run(s *session) error {
+	c.Name = c.Repository.repository
+	return send(s, http.MethodPost, c.Repository.namespace.path()+"/repositories", c)
+}
+
+type updateRepository struct {
+	inRepository
+	repositorySettings
+}
+
+func (c *updateRepository) Run(s *session) error { return send(s, http.MethodPatch, c.path(), c) }
+
+type deleteRepository struct{ inRepository }
+
+func (c *deleteRepository) Run(s *session) error {
+	return s.remove(c.path(), "%s is in the trash; larder repositories restore brings it back.", c.Repository)
+}
+
+type restoreRepository struct{ inRepository }
+
+func (c *restoreRepository) Run(s *session) error {
+	return s.show(http.MethodPost, c.path()+"/restore")
+}
+
+type namespaceCommands struct {
+	List   listNamespaces  `cmd:"" default:"withargs" help:"List the namespaces in which you have a role." example:"namespaces"`
+	Show   showNamespace   `cmd:"" help:"Show a namespace." example:"namespaces show main"`
+	Create createNamespace `cmd:"" help:"Create a namespace." example:"namespaces create acme"`
+	Update updateNamespace `cmd:"" help:"Change a namespace's quota." example:"namespaces update acme --quota 50GiB"`
+}
+
+type namespaceSettings struct {
+	Name  namespaceName `arg:"" json:"name" help:"The namespace."`
+	Quota *units.Bytes  `json:"quota_bytes,omitzero" placeholder:"SIZE" help:"The most that it may store; 0 for no limit."`
+}
+
+var namespaceColumns = []string{"name", "components_count", "deduplicated_size_bytes", "quota_bytes"}
+
+type listNamespaces struct{}
+
+func (*listNamespaces) Run(s *session) error { return s.list("/namespaces", namespaceColumns...) }
+
+type showNamespace struct {
+	Name namespaceName `arg:"" help:"The namespace."`
+}
+
+func (c *showNamespace) Run(s *session) error { return s.show(http.MethodGet, c.Name.path()) }
+
+type createNamespace struct{ namespaceSettings }
+
+func (c *createNamespace) Run(s *session) error { return send(s, http.MethodPost, "/namespaces", c) }
+
+type updateNamespace struct{ namespaceSettings }
+
+func (c *updateNamespace) Run(s *session) error { return send(s, http.MethodPatch, c.Name.path(), c) }
