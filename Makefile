@@ -28,6 +28,7 @@ lint:
 generate:
 	@scripts/tools generate
 	.tools/bin/sqlc generate --file sqlc.yaml
+	go test ./internal/cli -run TestDocsFollowTheCode -update
 
 bench:
 	@scripts/tools bench postgres redis-server
