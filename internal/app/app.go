@@ -20,6 +20,7 @@ import (
 	"github.com/larder-registry/larder/internal/datadir"
 	"github.com/larder-registry/larder/internal/format/maven"
 	"github.com/larder-registry/larder/internal/format/npm"
+	"github.com/larder-registry/larder/internal/format/oci"
 	"github.com/larder-registry/larder/internal/jobs"
 	"github.com/larder-registry/larder/internal/registry"
 	"github.com/larder-registry/larder/internal/server"
@@ -30,6 +31,7 @@ import (
 var formats = []registry.Format{
 	npm.Format,
 	maven.Format,
+	oci.Format,
 }
 
 // flushTimeout is how long a stopping node tries to hand over its counts.

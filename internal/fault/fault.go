@@ -31,6 +31,7 @@ const (
 	Unsupported     Kind = http.StatusMethodNotAllowed
 	Conflict        Kind = http.StatusConflict
 	TooLarge        Kind = http.StatusRequestEntityTooLarge
+	OutOfRange      Kind = http.StatusRequestedRangeNotSatisfiable
 	Throttled       Kind = http.StatusTooManyRequests
 	Internal        Kind = http.StatusInternalServerError
 	BadGateway      Kind = http.StatusBadGateway

@@ -27,7 +27,12 @@ func (l Limit) Check(size int64) error {
 
 // Reader reads what a client sends. It fails with [fault.TooLarge] past the
 // limit, and with [fault.Invalid] when the client's stream breaks.
-func (l Limit) Reader(client io.Reader) io.Reader { return &limitedReader{client: client, limit: l} }
+func (l Limit) Reader(client io.Reader) io.Reader { return l.Resume(client, 0) }
+
+// Resume is [Limit.Reader] for the rest of something, of which earlier requests brought some bytes.
+func (l Limit) Resume(client io.Reader, earlier int64) io.Reader {
+	return &limitedReader{client: client, limit: l, read: earlier}
+}
 
 type limitedReader struct {
 	client io.Reader

@@ -27,7 +27,7 @@ type PackageSummary struct {
 // VersionSummary is a version in a list.
 type VersionSummary struct {
 	Version          string     `json:"version"`
-	SizeBytes        int64      `json:"size_bytes"`
+	SizeBytes        int64      `json:"size_bytes" doc:"Its files and all that it needs, such as an image's layers."`
 	Publisher        string     `json:"publisher"`
 	PublishedAt      time.Time  `json:"published_at"`
 	Deprecated       string     `json:"deprecated,omitempty"`
@@ -67,7 +67,11 @@ func (rd *Reader) Versions(ctx context.Context, pkg string, page paging.Request)
 	}
 	return paging.List(page,
 		func(before int64, size int32) ([]db.ListVersionsRow, error) {
-			return rd.reg.store.Read.ListVersions(ctx, db.ListVersionsParams{PackageID: id, Before: cmp.Or(before, math.MaxInt64), PageSize: size})
+			rows, err := rd.reg.store.Read.ListVersions(ctx, db.ListVersionsParams{PackageID: id, Before: cmp.Or(before, math.MaxInt64), PageSize: size})
+			if err != nil {
+				return nil, err
+			}
+			return rows, rd.addNeededBytes(ctx, id, rows)
 		},
 		func(row db.ListVersionsRow) (int64, VersionSummary, bool) {
 			return row.ID, VersionSummary{

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"strings"
@@ -31,6 +32,7 @@ type Change struct {
 	versions map[string]*db.Version
 
 	changed    bool
+	prepared   bool // Rows were written that publish nothing yet.
 	growth     accounting.Growth
 	events     []usage.Event
 	adoptions  []*Staged
@@ -38,6 +40,9 @@ type Change struct {
 }
 
 func (c *Change) finish(ctx context.Context) error {
+	if !c.changed && c.prepared {
+		return c.writer.reg.ledger.Record(ctx, c.q, c.growth)
+	}
 	if !c.changed {
 		return errUnchanged
 	}
@@ -90,10 +95,13 @@ func (c *Change) liveVersion(ctx context.Context, name string) (*db.Version, err
 	return version, err
 }
 
-// SetTag points a tag at a live version.
+// SetTag points a tag at a live version. Moving an immutable one fails with [fault.Conflict].
 func (c *Change) SetTag(ctx context.Context, tag, versionName string) error {
 	version, err := c.liveVersion(ctx, versionName)
 	if err != nil {
+		return err
+	}
+	if err := c.checkMovable(ctx, tag, versionName); err != nil {
 		return err
 	}
 	moved, err := c.q.SetTag(ctx, db.SetTagParams{PackageID: c.row.ID, Name: tag, VersionID: version.ID, UpdatedAt: c.now})
@@ -101,8 +109,15 @@ func (c *Change) SetTag(ctx context.Context, tag, versionName string) error {
 	return err
 }
 
-// DeleteTag removes a tag. It fails with [fault.NotFound].
+// DeleteTag removes a tag. It takes a manager, and fails with [fault.NotFound],
+// or with [fault.Conflict] for an immutable one.
 func (c *Change) DeleteTag(ctx context.Context, tag string) error {
+	if err := c.writer.need(auth.Manager, "delete a tag"); err != nil {
+		return err
+	}
+	if err := c.checkMovable(ctx, tag, ""); err != nil {
+		return err
+	}
 	deleted, err := c.q.DeleteTag(ctx, db.DeleteTagParams{PackageID: c.row.ID, Name: tag})
 	if err == nil && deleted == 0 {
 		return fault.NotFound.Errorf("%s has no tag %s in %s", c.key.name, tag, c.writer.repo.address)
@@ -126,7 +141,8 @@ func (c *Change) Deprecate(ctx context.Context, versionName, message string) err
 	})
 }
 
-// Trash hides a live version, with its files and tags. It takes a manager.
+// Trash hides a live version, with its files and tags. It takes a manager, and
+// fails with [fault.Conflict] if the version has an immutable tag or another needs it.
 func (c *Change) Trash(ctx context.Context, versionName string) error {
 	if err := c.writer.need(auth.Manager, "delete a version"); err != nil {
 		return err
@@ -135,13 +151,17 @@ func (c *Change) Trash(ctx context.Context, versionName string) error {
 	if err != nil {
 		return err
 	}
+	if err := cmp.Or(c.checkTagsMovable(ctx, version), c.checkUnneeded(ctx, version)); err != nil {
+		return err
+	}
 	version.DeletedAt, c.changed = c.now, true
 	c.growth.Artifacts--
 	c.note(usage.Deleted, version.Name)
 	return c.q.TrashVersion(ctx, db.TrashVersionParams{ID: version.ID, DeletedAt: c.now, Revision: c.row.Revision})
 }
 
-// Restore takes a version out of the trash. It takes a manager.
+// Restore takes a version out of the trash, with its tags and all that it needs.
+// It takes a manager.
 func (c *Change) Restore(ctx context.Context, versionName string) error {
 	if err := c.writer.need(auth.Manager, "restore a version"); err != nil {
 		return err
@@ -153,7 +173,7 @@ func (c *Change) Restore(ctx context.Context, versionName string) error {
 	if version == nil || version.DeletedAt == 0 {
 		return fault.NotFound.Errorf("the trash of %s holds no version %.200s of %s", c.writer.repo.address, versionName, c.key.name)
 	}
-	return c.restore(ctx, version)
+	return c.restoreWhole(ctx, version)
 }
 
 func (c *Change) restore(ctx context.Context, version *db.Version) error {

@@ -25,6 +25,7 @@ type Contents struct {
 	Versions             []Version // In the order of publication.
 	Tags                 []Tag     // By name.
 	Attributes           map[string]string
+	Attached             []Version // To the subject that a [View] names, in the order of publication.
 }
 
 // Tag is a movable name for a version.

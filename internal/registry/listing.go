@@ -33,6 +33,8 @@ type View struct {
 	Parts            Parts
 	// Series, if set, makes the versions those of one series, with their files.
 	Series string
+	// Subject, if set, asks for the versions attached to it. Variant must name it too.
+	Subject string
 	// Render must give the same bytes for the same contents.
 	Render func(context.Context, *Contents) ([]byte, error)
 }
@@ -96,6 +98,9 @@ func (p *Package) listing(ctx context.Context, view View, compress bool) (*Listi
 			contents, err = gather(ctx, q, p.key, view.Parts)
 			if err == nil && view.Series != "" {
 				contents.Versions, err = gatherSeries(ctx, q, p.key, view.Series)
+			}
+			if err == nil && view.Subject != "" {
+				contents.Attached, err = attachedTo(ctx, q, p.key, view.Subject)
 			}
 			return err
 		})

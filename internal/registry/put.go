@@ -28,7 +28,7 @@ type NewFile struct {
 //
 // A path keeps its bytes for good, also while its version is in the trash:
 // other bytes fail with [fault.Conflict]. The same bytes succeed, so a publish
-// can be retried, and they bring a trashed version back.
+// can be retried, and they bring a trashed version back, without its old tags.
 func (c *Change) Put(ctx context.Context, f NewFile) (created bool, _ error) {
 	existing, err := c.q.FileByPath(ctx, db.FileByPathParams{RepositoryID: c.key.repositoryID, Package: c.key.name, Path: f.Path})
 	if err == nil {
@@ -72,6 +72,9 @@ func (c *Change) putAgain(ctx context.Context, f NewFile, existing db.FileByPath
 	}
 	version, err := c.findVersion(ctx, existing.Version)
 	if err != nil {
+		return false, err
+	}
+	if err := c.q.DeleteTagsOfVersion(ctx, version.ID); err != nil {
 		return false, err
 	}
 	return true, c.restore(ctx, version)
@@ -123,7 +126,12 @@ func (c *Change) adopt(ctx context.Context, staged *Staged) (blobID int64, _ err
 	} else {
 		c.duplicates = append(c.duplicates, duplicate{staged, blob.ID, blob.ObjectKey})
 	}
-	linked, err := c.q.LinkBlob(ctx, db.LinkBlobParams{BlobID: blob.ID, RepositoryID: c.key.repositoryID})
-	c.growth.RepositoryBytes += linked * staged.Size
-	return blob.ID, err
+	return blob.ID, c.link(ctx, blob.ID, staged.Size)
+}
+
+// link counts a locked blob towards the repository's size, unless it does already.
+func (c *Change) link(ctx context.Context, blobID, size int64) error {
+	linked, err := c.q.LinkBlob(ctx, db.LinkBlobParams{BlobID: blobID, RepositoryID: c.key.repositoryID})
+	c.growth.RepositoryBytes += linked * size
+	return err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/larder-registry/larder/internal/fault"
 	"github.com/larder-registry/larder/internal/names"
+	"github.com/larder-registry/larder/internal/pattern"
 )
 
 // Kind says where a repository's content comes from.
@@ -28,11 +29,16 @@ const (
 type Settings struct {
 	Visibility  Visibility `json:"visibility,omitempty" doc:"private (the default) or public, which anyone may read."`
 	Description string     `json:"description" required:"false"`
+
+	ImmutableTags pattern.List `json:"immutable_tags,omitempty" doc:"Patterns of tags that cannot be moved or deleted once they are set. * matches any run of characters."`
 }
 
 // clean fills in defaults and fails with [fault.Invalid].
 func (s *Settings) clean() (err error) {
 	if s.Visibility, err = oneOf("visibility", cmp.Or(s.Visibility, Private), Private, Public); err != nil {
+		return err
+	}
+	if s.ImmutableTags, err = s.ImmutableTags.Clean("immutable_tags"); err != nil {
 		return err
 	}
 	s.Description, err = names.Line("the description", s.Description, maxDescription)

@@ -25,6 +25,15 @@ func (q *Queries) DeleteTag(ctx context.Context, arg DeleteTagParams) (int64, er
 	return result.RowsAffected()
 }
 
+const deleteTagsOfVersion = `-- name: DeleteTagsOfVersion :exec
+DELETE FROM tags WHERE version_id = $1
+`
+
+func (q *Queries) DeleteTagsOfVersion(ctx context.Context, versionID int64) error {
+	_, err := q.exec(ctx, q.deleteTagsOfVersionStmt, deleteTagsOfVersion, versionID)
+	return err
+}
+
 const deprecateVersion = `-- name: DeprecateVersion :exec
 UPDATE versions SET deprecation = $1, changed_revision = $2 WHERE id = $3
 `
@@ -234,6 +243,33 @@ type SetVersionMetadataParams struct {
 func (q *Queries) SetVersionMetadata(ctx context.Context, arg SetVersionMetadataParams) error {
 	_, err := q.exec(ctx, q.setVersionMetadataStmt, setVersionMetadata, arg.Metadata, arg.Revision, arg.ID)
 	return err
+}
+
+const tagsOfVersion = `-- name: TagsOfVersion :many
+SELECT name FROM tags WHERE version_id = $1
+`
+
+func (q *Queries) TagsOfVersion(ctx context.Context, versionID int64) ([]string, error) {
+	rows, err := q.query(ctx, q.tagsOfVersionStmt, tagsOfVersion, versionID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var name string
+		if err := rows.Scan(&name); err != nil {
+			return nil, err
+		}
+		items = append(items, name)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const trashVersion = `-- name: TrashVersion :exec

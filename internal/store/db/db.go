@@ -37,6 +37,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.appendJournalStmt, err = db.PrepareContext(ctx, appendJournal); err != nil {
 		return nil, fmt.Errorf("error preparing query AppendJournal: %w", err)
 	}
+	if q.attachedVersionsStmt, err = db.PrepareContext(ctx, attachedVersions); err != nil {
+		return nil, fmt.Errorf("error preparing query AttachedVersions: %w", err)
+	}
 	if q.attributesStmt, err = db.PrepareContext(ctx, attributes); err != nil {
 		return nil, fmt.Errorf("error preparing query Attributes: %w", err)
 	}
@@ -58,8 +61,14 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.deleteTagStmt, err = db.PrepareContext(ctx, deleteTag); err != nil {
 		return nil, fmt.Errorf("error preparing query DeleteTag: %w", err)
 	}
+	if q.deleteTagsOfVersionStmt, err = db.PrepareContext(ctx, deleteTagsOfVersion); err != nil {
+		return nil, fmt.Errorf("error preparing query DeleteTagsOfVersion: %w", err)
+	}
 	if q.deleteTokenStmt, err = db.PrepareContext(ctx, deleteToken); err != nil {
 		return nil, fmt.Errorf("error preparing query DeleteToken: %w", err)
+	}
+	if q.deleteUploadStmt, err = db.PrepareContext(ctx, deleteUpload); err != nil {
+		return nil, fmt.Errorf("error preparing query DeleteUpload: %w", err)
 	}
 	if q.deleteUserStmt, err = db.PrepareContext(ctx, deleteUser); err != nil {
 		return nil, fmt.Errorf("error preparing query DeleteUser: %w", err)
@@ -91,11 +100,17 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.grantsOfUserStmt, err = db.PrepareContext(ctx, grantsOfUser); err != nil {
 		return nil, fmt.Errorf("error preparing query GrantsOfUser: %w", err)
 	}
+	if q.growUploadStmt, err = db.PrepareContext(ctx, growUpload); err != nil {
+		return nil, fmt.Errorf("error preparing query GrowUpload: %w", err)
+	}
 	if q.hasCountedFileStmt, err = db.PrepareContext(ctx, hasCountedFile); err != nil {
 		return nil, fmt.Errorf("error preparing query HasCountedFile: %w", err)
 	}
 	if q.holdBlobStmt, err = db.PrepareContext(ctx, holdBlob); err != nil {
 		return nil, fmt.Errorf("error preparing query HoldBlob: %w", err)
+	}
+	if q.insertEdgesStmt, err = db.PrepareContext(ctx, insertEdges); err != nil {
+		return nil, fmt.Errorf("error preparing query InsertEdges: %w", err)
 	}
 	if q.insertFileStmt, err = db.PrepareContext(ctx, insertFile); err != nil {
 		return nil, fmt.Errorf("error preparing query InsertFile: %w", err)
@@ -111,6 +126,12 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	}
 	if q.insertTokenStmt, err = db.PrepareContext(ctx, insertToken); err != nil {
 		return nil, fmt.Errorf("error preparing query InsertToken: %w", err)
+	}
+	if q.insertUploadStmt, err = db.PrepareContext(ctx, insertUpload); err != nil {
+		return nil, fmt.Errorf("error preparing query InsertUpload: %w", err)
+	}
+	if q.insertUploadChunkStmt, err = db.PrepareContext(ctx, insertUploadChunk); err != nil {
+		return nil, fmt.Errorf("error preparing query InsertUploadChunk: %w", err)
 	}
 	if q.insertUserStmt, err = db.PrepareContext(ctx, insertUser); err != nil {
 		return nil, fmt.Errorf("error preparing query InsertUser: %w", err)
@@ -142,6 +163,15 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.listVersionsStmt, err = db.PrepareContext(ctx, listVersions); err != nil {
 		return nil, fmt.Errorf("error preparing query ListVersions: %w", err)
 	}
+	if q.liveDependantOfPathStmt, err = db.PrepareContext(ctx, liveDependantOfPath); err != nil {
+		return nil, fmt.Errorf("error preparing query LiveDependantOfPath: %w", err)
+	}
+	if q.liveDependantOfVersionStmt, err = db.PrepareContext(ctx, liveDependantOfVersion); err != nil {
+		return nil, fmt.Errorf("error preparing query LiveDependantOfVersion: %w", err)
+	}
+	if q.liveFilesAmongStmt, err = db.PrepareContext(ctx, liveFilesAmong); err != nil {
+		return nil, fmt.Errorf("error preparing query LiveFilesAmong: %w", err)
+	}
 	if q.liveTagsStmt, err = db.PrepareContext(ctx, liveTags); err != nil {
 		return nil, fmt.Errorf("error preparing query LiveTags: %w", err)
 	}
@@ -165,6 +195,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	}
 	if q.namespaceByNameStmt, err = db.PrepareContext(ctx, namespaceByName); err != nil {
 		return nil, fmt.Errorf("error preparing query NamespaceByName: %w", err)
+	}
+	if q.neededBytesStmt, err = db.PrepareContext(ctx, neededBytes); err != nil {
+		return nil, fmt.Errorf("error preparing query NeededBytes: %w", err)
 	}
 	if q.newestJournalEntryStmt, err = db.PrepareContext(ctx, newestJournalEntry); err != nil {
 		return nil, fmt.Errorf("error preparing query NewestJournalEntry: %w", err)
@@ -195,6 +228,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	}
 	if q.packageRevisionStmt, err = db.PrepareContext(ctx, packageRevision); err != nil {
 		return nil, fmt.Errorf("error preparing query PackageRevision: %w", err)
+	}
+	if q.packageWithPartStmt, err = db.PrepareContext(ctx, packageWithPart); err != nil {
+		return nil, fmt.Errorf("error preparing query PackageWithPart: %w", err)
 	}
 	if q.pendingJournalStmt, err = db.PrepareContext(ctx, pendingJournal); err != nil {
 		return nil, fmt.Errorf("error preparing query PendingJournal: %w", err)
@@ -229,11 +265,17 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.replaceTokenHashStmt, err = db.PrepareContext(ctx, replaceTokenHash); err != nil {
 		return nil, fmt.Errorf("error preparing query ReplaceTokenHash: %w", err)
 	}
+	if q.repositoriesOfFormatStmt, err = db.PrepareContext(ctx, repositoriesOfFormat); err != nil {
+		return nil, fmt.Errorf("error preparing query RepositoriesOfFormat: %w", err)
+	}
 	if q.repositoryByNameStmt, err = db.PrepareContext(ctx, repositoryByName); err != nil {
 		return nil, fmt.Errorf("error preparing query RepositoryByName: %w", err)
 	}
 	if q.repositoryDownloadsStmt, err = db.PrepareContext(ctx, repositoryDownloads); err != nil {
 		return nil, fmt.Errorf("error preparing query RepositoryDownloads: %w", err)
+	}
+	if q.restorePartStmt, err = db.PrepareContext(ctx, restorePart); err != nil {
+		return nil, fmt.Errorf("error preparing query RestorePart: %w", err)
 	}
 	if q.restoreVersionStmt, err = db.PrepareContext(ctx, restoreVersion); err != nil {
 		return nil, fmt.Errorf("error preparing query RestoreVersion: %w", err)
@@ -268,11 +310,17 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.taggedVersionStmt, err = db.PrepareContext(ctx, taggedVersion); err != nil {
 		return nil, fmt.Errorf("error preparing query TaggedVersion: %w", err)
 	}
+	if q.tagsOfVersionStmt, err = db.PrepareContext(ctx, tagsOfVersion); err != nil {
+		return nil, fmt.Errorf("error preparing query TagsOfVersion: %w", err)
+	}
 	if q.tokenByHashStmt, err = db.PrepareContext(ctx, tokenByHash); err != nil {
 		return nil, fmt.Errorf("error preparing query TokenByHash: %w", err)
 	}
 	if q.tokenByIDStmt, err = db.PrepareContext(ctx, tokenByID); err != nil {
 		return nil, fmt.Errorf("error preparing query TokenByID: %w", err)
+	}
+	if q.trashPartStmt, err = db.PrepareContext(ctx, trashPart); err != nil {
+		return nil, fmt.Errorf("error preparing query TrashPart: %w", err)
 	}
 	if q.trashVersionStmt, err = db.PrepareContext(ctx, trashVersion); err != nil {
 		return nil, fmt.Errorf("error preparing query TrashVersion: %w", err)
@@ -280,14 +328,26 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.unlinkUnusedBlobStmt, err = db.PrepareContext(ctx, unlinkUnusedBlob); err != nil {
 		return nil, fmt.Errorf("error preparing query UnlinkUnusedBlob: %w", err)
 	}
+	if q.unmetNeedsStmt, err = db.PrepareContext(ctx, unmetNeeds); err != nil {
+		return nil, fmt.Errorf("error preparing query UnmetNeeds: %w", err)
+	}
 	if q.updatePackageStmt, err = db.PrepareContext(ctx, updatePackage); err != nil {
 		return nil, fmt.Errorf("error preparing query UpdatePackage: %w", err)
 	}
 	if q.updateUserStmt, err = db.PrepareContext(ctx, updateUser); err != nil {
 		return nil, fmt.Errorf("error preparing query UpdateUser: %w", err)
 	}
+	if q.uploadChunksStmt, err = db.PrepareContext(ctx, uploadChunks); err != nil {
+		return nil, fmt.Errorf("error preparing query UploadChunks: %w", err)
+	}
+	if q.uploadSizeStmt, err = db.PrepareContext(ctx, uploadSize); err != nil {
+		return nil, fmt.Errorf("error preparing query UploadSize: %w", err)
+	}
 	if q.upsertBlobStmt, err = db.PrepareContext(ctx, upsertBlob); err != nil {
 		return nil, fmt.Errorf("error preparing query UpsertBlob: %w", err)
+	}
+	if q.upsertPartStmt, err = db.PrepareContext(ctx, upsertPart); err != nil {
+		return nil, fmt.Errorf("error preparing query UpsertPart: %w", err)
 	}
 	if q.userByIDStmt, err = db.PrepareContext(ctx, userByID); err != nil {
 		return nil, fmt.Errorf("error preparing query UserByID: %w", err)
@@ -328,6 +388,11 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing appendJournalStmt: %w", cerr)
 		}
 	}
+	if q.attachedVersionsStmt != nil {
+		if cerr := q.attachedVersionsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing attachedVersionsStmt: %w", cerr)
+		}
+	}
 	if q.attributesStmt != nil {
 		if cerr := q.attributesStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing attributesStmt: %w", cerr)
@@ -363,9 +428,19 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing deleteTagStmt: %w", cerr)
 		}
 	}
+	if q.deleteTagsOfVersionStmt != nil {
+		if cerr := q.deleteTagsOfVersionStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing deleteTagsOfVersionStmt: %w", cerr)
+		}
+	}
 	if q.deleteTokenStmt != nil {
 		if cerr := q.deleteTokenStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing deleteTokenStmt: %w", cerr)
+		}
+	}
+	if q.deleteUploadStmt != nil {
+		if cerr := q.deleteUploadStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing deleteUploadStmt: %w", cerr)
 		}
 	}
 	if q.deleteUserStmt != nil {
@@ -418,6 +493,11 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing grantsOfUserStmt: %w", cerr)
 		}
 	}
+	if q.growUploadStmt != nil {
+		if cerr := q.growUploadStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing growUploadStmt: %w", cerr)
+		}
+	}
 	if q.hasCountedFileStmt != nil {
 		if cerr := q.hasCountedFileStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing hasCountedFileStmt: %w", cerr)
@@ -426,6 +506,11 @@ func (q *Queries) Close() error {
 	if q.holdBlobStmt != nil {
 		if cerr := q.holdBlobStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing holdBlobStmt: %w", cerr)
+		}
+	}
+	if q.insertEdgesStmt != nil {
+		if cerr := q.insertEdgesStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing insertEdgesStmt: %w", cerr)
 		}
 	}
 	if q.insertFileStmt != nil {
@@ -451,6 +536,16 @@ func (q *Queries) Close() error {
 	if q.insertTokenStmt != nil {
 		if cerr := q.insertTokenStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing insertTokenStmt: %w", cerr)
+		}
+	}
+	if q.insertUploadStmt != nil {
+		if cerr := q.insertUploadStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing insertUploadStmt: %w", cerr)
+		}
+	}
+	if q.insertUploadChunkStmt != nil {
+		if cerr := q.insertUploadChunkStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing insertUploadChunkStmt: %w", cerr)
 		}
 	}
 	if q.insertUserStmt != nil {
@@ -503,6 +598,21 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing listVersionsStmt: %w", cerr)
 		}
 	}
+	if q.liveDependantOfPathStmt != nil {
+		if cerr := q.liveDependantOfPathStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing liveDependantOfPathStmt: %w", cerr)
+		}
+	}
+	if q.liveDependantOfVersionStmt != nil {
+		if cerr := q.liveDependantOfVersionStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing liveDependantOfVersionStmt: %w", cerr)
+		}
+	}
+	if q.liveFilesAmongStmt != nil {
+		if cerr := q.liveFilesAmongStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing liveFilesAmongStmt: %w", cerr)
+		}
+	}
 	if q.liveTagsStmt != nil {
 		if cerr := q.liveTagsStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing liveTagsStmt: %w", cerr)
@@ -541,6 +651,11 @@ func (q *Queries) Close() error {
 	if q.namespaceByNameStmt != nil {
 		if cerr := q.namespaceByNameStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing namespaceByNameStmt: %w", cerr)
+		}
+	}
+	if q.neededBytesStmt != nil {
+		if cerr := q.neededBytesStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing neededBytesStmt: %w", cerr)
 		}
 	}
 	if q.newestJournalEntryStmt != nil {
@@ -591,6 +706,11 @@ func (q *Queries) Close() error {
 	if q.packageRevisionStmt != nil {
 		if cerr := q.packageRevisionStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing packageRevisionStmt: %w", cerr)
+		}
+	}
+	if q.packageWithPartStmt != nil {
+		if cerr := q.packageWithPartStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing packageWithPartStmt: %w", cerr)
 		}
 	}
 	if q.pendingJournalStmt != nil {
@@ -648,6 +768,11 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing replaceTokenHashStmt: %w", cerr)
 		}
 	}
+	if q.repositoriesOfFormatStmt != nil {
+		if cerr := q.repositoriesOfFormatStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing repositoriesOfFormatStmt: %w", cerr)
+		}
+	}
 	if q.repositoryByNameStmt != nil {
 		if cerr := q.repositoryByNameStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing repositoryByNameStmt: %w", cerr)
@@ -656,6 +781,11 @@ func (q *Queries) Close() error {
 	if q.repositoryDownloadsStmt != nil {
 		if cerr := q.repositoryDownloadsStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing repositoryDownloadsStmt: %w", cerr)
+		}
+	}
+	if q.restorePartStmt != nil {
+		if cerr := q.restorePartStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing restorePartStmt: %w", cerr)
 		}
 	}
 	if q.restoreVersionStmt != nil {
@@ -713,6 +843,11 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing taggedVersionStmt: %w", cerr)
 		}
 	}
+	if q.tagsOfVersionStmt != nil {
+		if cerr := q.tagsOfVersionStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing tagsOfVersionStmt: %w", cerr)
+		}
+	}
 	if q.tokenByHashStmt != nil {
 		if cerr := q.tokenByHashStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing tokenByHashStmt: %w", cerr)
@@ -721,6 +856,11 @@ func (q *Queries) Close() error {
 	if q.tokenByIDStmt != nil {
 		if cerr := q.tokenByIDStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing tokenByIDStmt: %w", cerr)
+		}
+	}
+	if q.trashPartStmt != nil {
+		if cerr := q.trashPartStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing trashPartStmt: %w", cerr)
 		}
 	}
 	if q.trashVersionStmt != nil {
@@ -733,6 +873,11 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing unlinkUnusedBlobStmt: %w", cerr)
 		}
 	}
+	if q.unmetNeedsStmt != nil {
+		if cerr := q.unmetNeedsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing unmetNeedsStmt: %w", cerr)
+		}
+	}
 	if q.updatePackageStmt != nil {
 		if cerr := q.updatePackageStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing updatePackageStmt: %w", cerr)
@@ -743,9 +888,24 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing updateUserStmt: %w", cerr)
 		}
 	}
+	if q.uploadChunksStmt != nil {
+		if cerr := q.uploadChunksStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing uploadChunksStmt: %w", cerr)
+		}
+	}
+	if q.uploadSizeStmt != nil {
+		if cerr := q.uploadSizeStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing uploadSizeStmt: %w", cerr)
+		}
+	}
 	if q.upsertBlobStmt != nil {
 		if cerr := q.upsertBlobStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing upsertBlobStmt: %w", cerr)
+		}
+	}
+	if q.upsertPartStmt != nil {
+		if cerr := q.upsertPartStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing upsertPartStmt: %w", cerr)
 		}
 	}
 	if q.userByIDStmt != nil {
@@ -807,6 +967,7 @@ type Queries struct {
 	addRepositoryScopedStmt    *sql.Stmt
 	addVersionDownloadsStmt    *sql.Stmt
 	appendJournalStmt          *sql.Stmt
+	attachedVersionsStmt       *sql.Stmt
 	attributesStmt             *sql.Stmt
 	batchHorizonStmt           *sql.Stmt
 	blobObjectKeyStmt          *sql.Stmt
@@ -814,7 +975,9 @@ type Queries struct {
 	countBootStmt              *sql.Stmt
 	deleteGrantStmt            *sql.Stmt
 	deleteTagStmt              *sql.Stmt
+	deleteTagsOfVersionStmt    *sql.Stmt
 	deleteTokenStmt            *sql.Stmt
+	deleteUploadStmt           *sql.Stmt
 	deleteUserStmt             *sql.Stmt
 	deprecateVersionStmt       *sql.Stmt
 	describeTokensStmt         *sql.Stmt
@@ -825,13 +988,17 @@ type Queries struct {
 	forgetBatchesStmt          *sql.Stmt
 	grantByIDStmt              *sql.Stmt
 	grantsOfUserStmt           *sql.Stmt
+	growUploadStmt             *sql.Stmt
 	hasCountedFileStmt         *sql.Stmt
 	holdBlobStmt               *sql.Stmt
+	insertEdgesStmt            *sql.Stmt
 	insertFileStmt             *sql.Stmt
 	insertGrantStmt            *sql.Stmt
 	insertNamespaceStmt        *sql.Stmt
 	insertRepositoryStmt       *sql.Stmt
 	insertTokenStmt            *sql.Stmt
+	insertUploadStmt           *sql.Stmt
+	insertUploadChunkStmt      *sql.Stmt
 	insertUserStmt             *sql.Stmt
 	insertVersionStmt          *sql.Stmt
 	instanceStmt               *sql.Stmt
@@ -842,6 +1009,9 @@ type Queries struct {
 	listRepositoriesStmt       *sql.Stmt
 	listUsersStmt              *sql.Stmt
 	listVersionsStmt           *sql.Stmt
+	liveDependantOfPathStmt    *sql.Stmt
+	liveDependantOfVersionStmt *sql.Stmt
+	liveFilesAmongStmt         *sql.Stmt
 	liveTagsStmt               *sql.Stmt
 	liveVersionStmt            *sql.Stmt
 	liveVersionsStmt           *sql.Stmt
@@ -850,6 +1020,7 @@ type Queries struct {
 	lockRepositoryStmt         *sql.Stmt
 	nameInstallationStmt       *sql.Stmt
 	namespaceByNameStmt        *sql.Stmt
+	neededBytesStmt            *sql.Stmt
 	newestJournalEntryStmt     *sql.Stmt
 	newestVersionStmt          *sql.Stmt
 	nthNewestBatchStmt         *sql.Stmt
@@ -860,6 +1031,7 @@ type Queries struct {
 	packageDownloadsStmt       *sql.Stmt
 	packageNamesBetweenStmt    *sql.Stmt
 	packageRevisionStmt        *sql.Stmt
+	packageWithPartStmt        *sql.Stmt
 	pendingJournalStmt         *sql.Stmt
 	raiseBatchHorizonStmt      *sql.Stmt
 	recordBatchStmt            *sql.Stmt
@@ -871,8 +1043,10 @@ type Queries struct {
 	repairRepositoryStmt       *sql.Stmt
 	replaceBlobObjectStmt      *sql.Stmt
 	replaceTokenHashStmt       *sql.Stmt
+	repositoriesOfFormatStmt   *sql.Stmt
 	repositoryByNameStmt       *sql.Stmt
 	repositoryDownloadsStmt    *sql.Stmt
+	restorePartStmt            *sql.Stmt
 	restoreVersionStmt         *sql.Stmt
 	searchPackagesStmt         *sql.Stmt
 	seriesFilesStmt            *sql.Stmt
@@ -884,13 +1058,19 @@ type Queries struct {
 	setTagStmt                 *sql.Stmt
 	setVersionMetadataStmt     *sql.Stmt
 	taggedVersionStmt          *sql.Stmt
+	tagsOfVersionStmt          *sql.Stmt
 	tokenByHashStmt            *sql.Stmt
 	tokenByIDStmt              *sql.Stmt
+	trashPartStmt              *sql.Stmt
 	trashVersionStmt           *sql.Stmt
 	unlinkUnusedBlobStmt       *sql.Stmt
+	unmetNeedsStmt             *sql.Stmt
 	updatePackageStmt          *sql.Stmt
 	updateUserStmt             *sql.Stmt
+	uploadChunksStmt           *sql.Stmt
+	uploadSizeStmt             *sql.Stmt
 	upsertBlobStmt             *sql.Stmt
+	upsertPartStmt             *sql.Stmt
 	userByIDStmt               *sql.Stmt
 	userByNameStmt             *sql.Stmt
 	versionByNameStmt          *sql.Stmt
@@ -905,6 +1085,7 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		addRepositoryScopedStmt:    q.addRepositoryScopedStmt,
 		addVersionDownloadsStmt:    q.addVersionDownloadsStmt,
 		appendJournalStmt:          q.appendJournalStmt,
+		attachedVersionsStmt:       q.attachedVersionsStmt,
 		attributesStmt:             q.attributesStmt,
 		batchHorizonStmt:           q.batchHorizonStmt,
 		blobObjectKeyStmt:          q.blobObjectKeyStmt,
@@ -912,7 +1093,9 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		countBootStmt:              q.countBootStmt,
 		deleteGrantStmt:            q.deleteGrantStmt,
 		deleteTagStmt:              q.deleteTagStmt,
+		deleteTagsOfVersionStmt:    q.deleteTagsOfVersionStmt,
 		deleteTokenStmt:            q.deleteTokenStmt,
+		deleteUploadStmt:           q.deleteUploadStmt,
 		deleteUserStmt:             q.deleteUserStmt,
 		deprecateVersionStmt:       q.deprecateVersionStmt,
 		describeTokensStmt:         q.describeTokensStmt,
@@ -923,13 +1106,17 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		forgetBatchesStmt:          q.forgetBatchesStmt,
 		grantByIDStmt:              q.grantByIDStmt,
 		grantsOfUserStmt:           q.grantsOfUserStmt,
+		growUploadStmt:             q.growUploadStmt,
 		hasCountedFileStmt:         q.hasCountedFileStmt,
 		holdBlobStmt:               q.holdBlobStmt,
+		insertEdgesStmt:            q.insertEdgesStmt,
 		insertFileStmt:             q.insertFileStmt,
 		insertGrantStmt:            q.insertGrantStmt,
 		insertNamespaceStmt:        q.insertNamespaceStmt,
 		insertRepositoryStmt:       q.insertRepositoryStmt,
 		insertTokenStmt:            q.insertTokenStmt,
+		insertUploadStmt:           q.insertUploadStmt,
+		insertUploadChunkStmt:      q.insertUploadChunkStmt,
 		insertUserStmt:             q.insertUserStmt,
 		insertVersionStmt:          q.insertVersionStmt,
 		instanceStmt:               q.instanceStmt,
@@ -940,6 +1127,9 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		listRepositoriesStmt:       q.listRepositoriesStmt,
 		listUsersStmt:              q.listUsersStmt,
 		listVersionsStmt:           q.listVersionsStmt,
+		liveDependantOfPathStmt:    q.liveDependantOfPathStmt,
+		liveDependantOfVersionStmt: q.liveDependantOfVersionStmt,
+		liveFilesAmongStmt:         q.liveFilesAmongStmt,
 		liveTagsStmt:               q.liveTagsStmt,
 		liveVersionStmt:            q.liveVersionStmt,
 		liveVersionsStmt:           q.liveVersionsStmt,
@@ -948,6 +1138,7 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		lockRepositoryStmt:         q.lockRepositoryStmt,
 		nameInstallationStmt:       q.nameInstallationStmt,
 		namespaceByNameStmt:        q.namespaceByNameStmt,
+		neededBytesStmt:            q.neededBytesStmt,
 		newestJournalEntryStmt:     q.newestJournalEntryStmt,
 		newestVersionStmt:          q.newestVersionStmt,
 		nthNewestBatchStmt:         q.nthNewestBatchStmt,
@@ -958,6 +1149,7 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		packageDownloadsStmt:       q.packageDownloadsStmt,
 		packageNamesBetweenStmt:    q.packageNamesBetweenStmt,
 		packageRevisionStmt:        q.packageRevisionStmt,
+		packageWithPartStmt:        q.packageWithPartStmt,
 		pendingJournalStmt:         q.pendingJournalStmt,
 		raiseBatchHorizonStmt:      q.raiseBatchHorizonStmt,
 		recordBatchStmt:            q.recordBatchStmt,
@@ -969,8 +1161,10 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		repairRepositoryStmt:       q.repairRepositoryStmt,
 		replaceBlobObjectStmt:      q.replaceBlobObjectStmt,
 		replaceTokenHashStmt:       q.replaceTokenHashStmt,
+		repositoriesOfFormatStmt:   q.repositoriesOfFormatStmt,
 		repositoryByNameStmt:       q.repositoryByNameStmt,
 		repositoryDownloadsStmt:    q.repositoryDownloadsStmt,
+		restorePartStmt:            q.restorePartStmt,
 		restoreVersionStmt:         q.restoreVersionStmt,
 		searchPackagesStmt:         q.searchPackagesStmt,
 		seriesFilesStmt:            q.seriesFilesStmt,
@@ -982,13 +1176,19 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		setTagStmt:                 q.setTagStmt,
 		setVersionMetadataStmt:     q.setVersionMetadataStmt,
 		taggedVersionStmt:          q.taggedVersionStmt,
+		tagsOfVersionStmt:          q.tagsOfVersionStmt,
 		tokenByHashStmt:            q.tokenByHashStmt,
 		tokenByIDStmt:              q.tokenByIDStmt,
+		trashPartStmt:              q.trashPartStmt,
 		trashVersionStmt:           q.trashVersionStmt,
 		unlinkUnusedBlobStmt:       q.unlinkUnusedBlobStmt,
+		unmetNeedsStmt:             q.unmetNeedsStmt,
 		updatePackageStmt:          q.updatePackageStmt,
 		updateUserStmt:             q.updateUserStmt,
+		uploadChunksStmt:           q.uploadChunksStmt,
+		uploadSizeStmt:             q.uploadSizeStmt,
 		upsertBlobStmt:             q.upsertBlobStmt,
+		upsertPartStmt:             q.upsertPartStmt,
 		userByIDStmt:               q.userByIDStmt,
 		userByNameStmt:             q.userByNameStmt,
 		versionByNameStmt:          q.versionByNameStmt,

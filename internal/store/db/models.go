@@ -27,6 +27,7 @@ type File struct {
 	MediaType string
 	Counted   bool
 	CreatedAt Time
+	DeletedAt Time
 }
 
 type Grant struct {

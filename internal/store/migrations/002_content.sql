@@ -78,6 +78,8 @@ CREATE TABLE files (
     -- Whether delivering the file is a download.
     counted    BOOLEAN NOT NULL,
     created_at BIGINT NOT NULL,
+    -- Set only on a file of no version; the others follow their version.
+    deleted_at BIGINT NOT NULL DEFAULT 0,
     UNIQUE (package_id, path)
 );
 CREATE INDEX files_by_version ON files (version_id);

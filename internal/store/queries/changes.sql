@@ -54,3 +54,9 @@ WHERE tags.version_id <> excluded.version_id;
 
 -- name: DeleteTag :execrows
 DELETE FROM tags WHERE package_id = @package_id AND name = @name;
+
+-- name: TagsOfVersion :many
+SELECT name FROM tags WHERE version_id = $1;
+
+-- name: DeleteTagsOfVersion :exec
+DELETE FROM tags WHERE version_id = $1;
