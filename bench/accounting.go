@@ -99,15 +99,19 @@ func (l countingLab) emit(w io.Writer) {
 		{"An emit for a known key", 1, func() { l.ledger.Touch(1) }},
 		{"Booking a download, which is two emits", 2, func() { l.site.Book(downloadOf(1)) }},
 	} {
-		result := testing.Benchmark(func(b *testing.B) {
-			for b.Loop() {
-				c.run()
-			}
-		})
-		took, limit := time.Duration(result.NsPerOp()), time.Duration(c.emits)*maxEmit
-		line(w, c.name, fmt.Sprintf("%s, %d allocations", took, result.AllocsPerOp()), "",
-			verdict(limit.String()+" and none", took < limit && result.AllocsPerOp() == 0))
+		const runs = 3_000_000
+		before := processorTime()
+		allocations := testing.AllocsPerRun(runs, c.run)
+		took, limit := (processorTime()-before)/runs, time.Duration(c.emits)*maxEmit
+		line(w, c.name, fmt.Sprintf("%s, %g allocations", took, allocations), "", verdict(limit.String()+" and none", took < limit && allocations == 0))
 	}
+}
+
+// processorTime, unlike the clock, leaves out what other programs do meanwhile.
+func processorTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // It fails only for a bad argument.
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // drain times dirty keys from a node's memory, through Redis, into their rows.
