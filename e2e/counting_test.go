@@ -115,19 +115,22 @@ func TestAWorkerKilledMidDrain(t *testing.T) {
 		t.Run(string(at), func(t *testing.T) {
 			t.Parallel()
 			redis := testenv.Redis(t, "redis-server")
-			c := newCluster(t, "--redis-url", redis.URL(), "--drain-interval", "1h")
-			source := c.startLeader()
+			c := newCluster(t, "--redis-url", redis.URL())
+
+			// A node that stops with the database away leaves the only copy in Redis.
+			link := testenv.Proxy(t, c.databaseURL)
+			source := c.startLeader("--database-url", link.URL, "--drain-interval", "1h")
 			c.await("SELECT COUNT(*) FROM river_job WHERE kind = 'counter_trigger' AND state = 'completed'", 1)
 			fetchMarmalade(t, source, 10)
-			require.Eventually(t, func() bool {
-				return metric(t, source, "larder_counter_emits_total", `result="ok"`, `counter_family="repo_downloads"`) == 10
-			}, time.Minute, 10*time.Millisecond)
-			leaveInRedis(t, c, source)
+			link.Refuse()
+			require.NoError(t, source.Stop())
+			c.endLease()
 
 			trap := testenv.SetTrap(t, c.databaseURL, "downloads_count", at)
 			worker := c.start("--drain-interval", "200ms")
 			trap.Await(1)
-			c.kill(worker)
+			worker.Kill()
+			c.endLease()
 			trap.Release()
 			require.Equal(t, committed, c.number(repositoryDownloads))
 
@@ -140,18 +143,8 @@ func TestAWorkerKilledMidDrain(t *testing.T) {
 	}
 }
 
-// leaveInRedis kills a node once it has pushed all that it has counted.
-func leaveInRedis(t *testing.T, c *cluster, node *rig.Larder) {
-	// A seal is a second away. The age of a batch from before it proves nothing, so wait out two more.
-	require.Eventually(t, func() bool {
-		return metric(t, node, "larder_counter_oldest_unapplied_seconds", `counter_family="repo_downloads"`) > 2.5
-	}, time.Minute, 50*time.Millisecond)
-	c.kill(node)
-}
-
-// kill ends the leader, and spares the test the wait for its lease.
-func (c *cluster) kill(leader *rig.Larder) {
-	leader.Kill()
+// endLease spares a test the wait until a dead leader's term is over.
+func (c *cluster) endLease() {
 	_, err := c.sql.Exec(c.t.Context(), "DELETE FROM river_leader")
 	require.NoError(c.t, err)
 }

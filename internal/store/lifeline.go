@@ -61,6 +61,9 @@ func (l *lifeline) probe(ctx context.Context) {
 			l.revive(ctx)
 		}
 	}
+	if conn != nil {
+		_ = conn.Close(ctx) // Nobody is left to tell.
+	}
 }
 
 // ping returns the connection to use next time. A refusal is not silence.
