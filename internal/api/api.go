@@ -54,6 +54,7 @@ func Handler(services Services) httpx.Handler {
 	a.namespaceRoutes()
 	a.repositoryRoutes()
 	a.packageRoutes()
+	a.remoteRoutes()
 	a.userRoutes()
 	a.grantRoutes()
 	a.tokenRoutes()

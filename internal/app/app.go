@@ -107,10 +107,10 @@ func (a *App) open(ctx context.Context) (err error) {
 		return err
 	}
 	users := auth.New(a.Store, secret.derive("tickets"))
-	reg := registry.New(registry.Options{
-		Store: a.Store, Blobs: blobs, Ledger: a.ledger, Usage: a.usage, Log: a.log, Formats: formats,
-		Limits: c.limits(), BaseURL: c.BaseURL, CacheBytes: int64(c.CacheSize),
-	})
+	reg, err := a.openRegistry(dir, blobs, secret)
+	if err != nil {
+		return err
+	}
 
 	mounts := []server.Mount{{Name: "api", Root: "api", Handler: api.Handler(api.Services{Registry: reg, Auth: users, Ledger: a.ledger})}}
 	for _, format := range formats {

@@ -25,6 +25,10 @@ type Config struct {
 	SecretKey   string `placeholder:"HEX" help:"64 hex digits, the same on every node. By default one is generated in the data folder."`
 	AdminToken  string `hidden:"" help:"The token of the user admin."`
 
+	UpstreamAllow   []string       `placeholder:"HOST|CIDR" help:"Private hosts or networks that remote repositories may reach."`
+	UpstreamCA      string         `name:"upstream-ca" placeholder:"FILE" help:"Certificates to trust for upstreams, beside the system's."`
+	UpstreamTimeout units.Duration `default:"30s" help:"How long an upstream may stay silent."`
+
 	ShutdownTimeout units.Duration `default:"30s" help:"How long a stopping server waits for transfers."`
 	CacheSize       units.Bytes    `default:"128MiB" help:"Memory for cached rows, listings and small files."`
 

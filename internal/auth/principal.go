@@ -83,6 +83,12 @@ func (p *Principal) IsAnonymous() bool { return p.userID == 0 }
 // Role returns the caller's role at a place.
 func (p *Principal) Role(at Place) Role { return p.scope.limit(p.granted(at), at) }
 
+// RoleThrough returns the caller's role at a place that they reach by way of
+// another, so that a token narrowed to that entrance still works.
+func (p *Principal) RoleThrough(entrance, at Place) Role {
+	return max(p.Role(at), p.scope.limit(p.granted(at), entrance))
+}
+
 func (p *Principal) granted(at Place) Role {
 	if p.administrator {
 		return Admin

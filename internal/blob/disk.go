@@ -37,7 +37,7 @@ func OpenDisk(root string) (*Disk, error) {
 // Put implements [Store]. No row names a key until Put has returned, so the
 // file is written in place, without a rename.
 func (d *Disk) Put(_ context.Context, key string, content io.WriterTo) error {
-	path := d.path(key)
+	path := d.Path(key)
 	if err := d.prepare(filepath.Dir(path)); err != nil {
 		return err
 	}
@@ -59,7 +59,7 @@ func (d *Disk) prepare(hour string) error {
 
 // Open implements [Store]. The object is an [*os.File], so it can go out by sendfile.
 func (d *Disk) Open(_ context.Context, key string) (io.ReadSeekCloser, int64, error) {
-	file, err := os.Open(d.path(key))
+	file, err := os.Open(d.Path(key))
 	if err != nil {
 		return nil, 0, err
 	}
@@ -77,7 +77,7 @@ func (d *Disk) Probe(ctx context.Context, key string) (io.ReadSeekCloser, int64,
 
 // Delete implements [Store].
 func (d *Disk) Delete(_ context.Context, key string) error {
-	if err := os.Remove(d.path(key)); !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Remove(d.Path(key)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
@@ -93,7 +93,7 @@ func (d *Disk) List(ctx context.Context, prefix, after string) iter.Seq2[Object,
 }
 
 func (d *Disk) walk(ctx context.Context, folder, prefix, after string, yield func(Object, error) bool) error {
-	entries, err := os.ReadDir(d.path(folder))
+	entries, err := os.ReadDir(d.Path(folder))
 	if errors.Is(err, fs.ErrPermission) && folder == "lost+found/" {
 		return nil // The store has a volume to itself.
 	}
@@ -139,4 +139,5 @@ func (*Disk) Sign(context.Context, string, string, time.Duration) (string, error
 	return "", errors.ErrUnsupported
 }
 
-func (d *Disk) path(key string) string { return filepath.Join(d.root, filepath.FromSlash(key)) }
+// Path returns the file of an object, which can be read while it is being put.
+func (d *Disk) Path(key string) string { return filepath.Join(d.root, filepath.FromSlash(key)) }

@@ -65,6 +65,12 @@ func (c *Cache[K, V]) Peek(key K, stamp Stamp) (value V, found bool) {
 	return value, false
 }
 
+// Set keeps a value that the caller has come by without [Cache.Get].
+func (c *Cache[K, V]) Set(key K, stamp Stamp, value V) {
+	weight := min(int64(c.weigh(key, value))+entryOverhead, math.MaxUint32)
+	c.entries.set(c.hash(key), &entry[K, V]{key, stamp, value}, uint32(weight))
+}
+
 // Get returns the value of key under stamp, loading it if need be. Errors are
 // shared with the callers who wait, and are not kept.
 func (c *Cache[K, V]) Get(ctx context.Context, key K, stamp Stamp, load func(context.Context) (V, error)) (V, error) {
@@ -118,7 +124,6 @@ func (c *Cache[K, V]) fly(ctx context.Context, id flightKey[K], f *flight[V], lo
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), loadTimeout)
 	defer cancel()
 	if f.value, f.err = load(ctx); f.err == nil {
-		weight := min(int64(c.weigh(id.key, f.value))+entryOverhead, math.MaxUint32)
-		c.entries.set(c.hash(id.key), &entry[K, V]{id.key, id.stamp, f.value}, uint32(weight))
+		c.Set(id.key, id.stamp, f.value)
 	}
 }

@@ -32,7 +32,9 @@ const (
 	// ServerURL holds where the server listens, for commands on the same machine.
 	ServerURL Entry = "server-url"
 	Blobs     Entry = "blobs"
-	lock      Entry = "lock"
+	// Spool holds files while they are on their way to storage that is not local.
+	Spool Entry = "spool"
+	lock  Entry = "lock"
 )
 
 // Dir is the path of a data folder.

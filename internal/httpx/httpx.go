@@ -65,6 +65,14 @@ func Refuse(w http.ResponseWriter, err error) *fault.Error {
 	return refusal
 }
 
+// Abort ends an answer that has begun, in a way that no client takes for its end.
+func Abort(w http.ResponseWriter, err error) {
+	if recorder, ok := w.(ErrorRecorder); ok {
+		recorder.RecordError(err)
+	}
+	panic(http.ErrAbortHandler)
+}
+
 // Problem answers with err as an RFC 9457 document.
 func Problem(w http.ResponseWriter, err error) {
 	refusal := Refuse(w, err)

@@ -22,7 +22,7 @@ type List []string
 // Match returns the first pattern that matches all of name.
 func (l List) Match(name string) (pattern string, matched bool) {
 	for _, pattern := range l {
-		if glob.Glob(pattern, name) {
+		if Match(pattern, name) {
 			return pattern, true
 		}
 	}
@@ -47,3 +47,6 @@ func (l List) Clean(setting string) (List, error) {
 	}
 	return clean, nil
 }
+
+// Match reports whether one pattern matches all of name.
+func Match(pattern, name string) bool { return glob.Glob(pattern, name) }

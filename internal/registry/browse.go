@@ -4,16 +4,15 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/larder-registry/larder/internal/accounting"
-	"github.com/larder-registry/larder/internal/fault"
 	"github.com/larder-registry/larder/internal/paging"
+	"github.com/larder-registry/larder/internal/store"
 	"github.com/larder-registry/larder/internal/store/db"
 )
-
-const maxSearchWords = 16
 
 // PackageSummary is a package in a list.
 type PackageSummary struct {
@@ -42,36 +41,72 @@ type DailyDownloads struct {
 	Downloads int64  `json:"downloads"`
 }
 
-// Packages lists, by name, the packages that have a live version.
+// Packages lists, by name, the packages that have a live version. For a virtual
+// repository those are what its members host or have cached.
 func (rd *Reader) Packages(ctx context.Context, page paging.Request) (paging.Page[PackageSummary], error) {
 	return paging.List(page,
 		func(after string, size int32) ([]db.ListPackagesRow, error) {
-			return rd.reg.store.Read.ListPackages(ctx, db.ListPackagesParams{RepositoryID: rd.repo.id, After: after, PageSize: size})
+			return firstOfAll(rd.repo.sources(), size, func(a, b db.ListPackagesRow) int { return strings.Compare(a.Name, b.Name) },
+				func(repo *repository) ([]db.ListPackagesRow, error) {
+					return rd.reg.store.Read.ListPackages(ctx, db.ListPackagesParams{RepositoryID: repo.id, After: after, PageSize: size})
+				})
 		},
 		func(row db.ListPackagesRow) (string, PackageSummary, bool) {
 			return row.Name, PackageSummary{row.Name, row.Description, row.VersionsCount, row.DownloadsCount, row.UpdatedAt.Time()}, true
 		})
 }
 
-func (rd *Reader) packageID(ctx context.Context, name string) (int64, error) {
-	p := Package{Reader: rd, key: packageKey{rd.repo.id, name}}
-	row, err := rd.reg.store.Read.PackageByName(ctx, db.PackageByNameParams{RepositoryID: rd.repo.id, Name: name})
-	return row.ID, p.orMissing(err, "", "")
+// firstOfAll merges ordered rows from each of several places, and keeps the
+// first size. Of rows that compare equal, it keeps the earlier place's.
+func firstOfAll[Place, Row any](places []Place, size int32, compare func(a, b Row) int, fetch func(Place) ([]Row, error)) (all []Row, _ error) {
+	for _, place := range places {
+		rows, err := fetch(place)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, rows...)
+	}
+	slices.SortStableFunc(all, compare)
+	all = slices.CompactFunc(all, func(a, b Row) bool { return compare(a, b) == 0 })
+	return all[:min(len(all), int(size))], nil
 }
 
-// Versions lists a package's live versions, the last published first.
+// packageIDs returns the rows of a package in the sources that may supply it.
+func (rd *Reader) packageIDs(ctx context.Context, name string) (ids []int64, _ error) {
+	p, err := rd.Package(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	for _, src := range p.sources {
+		row, err := rd.reg.store.Read.PackageByName(ctx, db.PackageByNameParams{RepositoryID: src.repo.id, Name: name})
+		if err == nil {
+			ids = append(ids, row.ID)
+		} else if !store.IsMissing(err) {
+			return nil, err
+		}
+	}
+	if ids == nil {
+		return nil, rd.orMissing(errAbsent, name, "", "")
+	}
+	return ids, nil
+}
+
+// Versions lists a package's live versions, the last stored first.
 func (rd *Reader) Versions(ctx context.Context, pkg string, page paging.Request) (paging.Page[VersionSummary], error) {
-	id, err := rd.packageID(ctx, pkg)
+	ids, err := rd.packageIDs(ctx, pkg)
 	if err != nil {
 		return paging.Page[VersionSummary]{}, err
 	}
 	return paging.List(page,
 		func(before int64, size int32) ([]db.ListVersionsRow, error) {
-			rows, err := rd.reg.store.Read.ListVersions(ctx, db.ListVersionsParams{PackageID: id, Before: cmp.Or(before, math.MaxInt64), PageSize: size})
-			if err != nil {
-				return nil, err
-			}
-			return rows, rd.addNeededBytes(ctx, id, rows)
+			return firstOfAll(ids, size, func(a, b db.ListVersionsRow) int { return cmp.Compare(b.ID, a.ID) },
+				func(id int64) ([]db.ListVersionsRow, error) {
+					rows, err := rd.reg.store.Read.ListVersions(ctx, db.ListVersionsParams{PackageID: id, Before: cmp.Or(before, math.MaxInt64), PageSize: size})
+					if err != nil {
+						return nil, err
+					}
+					return rows, rd.addNeededBytes(ctx, id, rows)
+				})
 		},
 		func(row db.ListVersionsRow) (int64, VersionSummary, bool) {
 			return row.ID, VersionSummary{
@@ -83,7 +118,8 @@ func (rd *Reader) Versions(ctx context.Context, pkg string, page paging.Request)
 }
 
 // Downloads lists the days that had downloads, oldest first, for one package
-// or, when pkg is empty, for the repository.
+// or, when pkg is empty, for the repository. Days are kept by the member that
+// supplied a download, so a virtual repository as a whole has none.
 func (rd *Reader) Downloads(ctx context.Context, pkg string, page paging.Request) (paging.Page[DailyDownloads], error) {
 	q := rd.reg.store.Read
 	show := func(row db.RepositoryDownloadsRow) (int64, DailyDownloads, bool) {
@@ -94,42 +130,15 @@ func (rd *Reader) Downloads(ctx context.Context, pkg string, page paging.Request
 			return q.RepositoryDownloads(ctx, db.RepositoryDownloadsParams{RepositoryID: rd.repo.id, After: after, PageSize: size})
 		}, show)
 	}
-	id, err := rd.packageID(ctx, pkg)
+	ids, err := rd.packageIDs(ctx, pkg)
 	if err != nil {
 		return paging.Page[DailyDownloads]{}, err
 	}
 	return paging.List(page,
 		func(after int64, size int32) ([]db.PackageDownloadsRow, error) {
-			return q.PackageDownloads(ctx, db.PackageDownloadsParams{PackageID: id, After: after, PageSize: size})
+			return q.PackageDownloads(ctx, db.PackageDownloadsParams{PackageID: ids[0], After: after, PageSize: size})
 		},
 		func(row db.PackageDownloadsRow) (int64, DailyDownloads, bool) {
 			return show(db.RepositoryDownloadsRow(row))
 		})
-}
-
-var likeEscaper = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
-
-// Search finds the packages whose name, description or keywords hold every
-// word of text. It returns up to size names after skip, and how many match.
-func (rd *Reader) Search(ctx context.Context, text string, skip, size int32) (found []string, total int64, _ error) {
-	words := strings.Fields(strings.ToLower(text))
-	if len(words) > maxSearchWords || len(text) > maxSearchText {
-		return nil, 0, fault.Invalid.Errorf("a search takes at most %d words and %d bytes", maxSearchWords, maxSearchText)
-	}
-	patterns := [][]string{{"%"}}
-	for _, word := range words {
-		patterns = append(patterns, []string{"%" + likeEscaper.Replace(word) + "%"})
-	}
-	first := min(1, len(words))
-	others, err := db.Table(patterns[first+1:])
-	if err != nil {
-		return nil, 0, err
-	}
-	rows, err := rd.reg.store.Read.SearchPackages(ctx, db.SearchPackagesParams{
-		RepositoryID: rd.repo.id, Phrase: strings.Join(words, " "), FirstPattern: patterns[first][0], Patterns: others, Skip: skip, PageSize: size,
-	})
-	for _, row := range rows {
-		found, total = append(found, row.Name), row.Total
-	}
-	return found, total, err
 }

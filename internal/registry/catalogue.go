@@ -53,7 +53,7 @@ func (reg *Registry) readable(ctx context.Context, caller *auth.Principal, forma
 	}
 	var repos []*repository
 	for _, row := range rows {
-		repo, err := parseRepository(row.Namespace, row.Repository)
+		repo, err := reg.parseRepository(row.Namespace, row.Repository)
 		if err != nil {
 			return nil, err
 		}

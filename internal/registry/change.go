@@ -47,18 +47,20 @@ func (c *Change) finish(ctx context.Context) error {
 		return errUnchanged
 	}
 	err := c.q.UpdatePackage(ctx, db.UpdatePackageParams{
-		ID: c.row.ID, VersionsCount: c.row.VersionsCount, Description: c.row.Description, SearchText: c.row.SearchText, UpdatedAt: c.now,
+		ID: c.row.ID, VersionsCount: c.row.VersionsCount, Description: c.row.Description, SearchText: c.row.SearchText, UpdatedAt: c.now, Held: c.row.Held,
 	})
 	if err != nil {
 		return err
 	}
-	c.growth.UpdatedAt = c.now
+	if c.writer.repo.kind == Hosted {
+		c.growth.UpdatedAt = c.now
+	}
 	return c.writer.reg.ledger.Record(ctx, c.q, c.growth)
 }
 
 // Contents loads the package as the change has left it so far.
 func (c *Change) Contents(ctx context.Context, parts Parts) (*Contents, error) {
-	return gather(ctx, c.q, c.key, parts)
+	return gather(ctx, c.q, c.key, Selection{Parts: parts})
 }
 
 // Describe sets the words by which a search finds the package. It takes effect
@@ -177,7 +179,7 @@ func (c *Change) Restore(ctx context.Context, versionName string) error {
 }
 
 func (c *Change) restore(ctx context.Context, version *db.Version) error {
-	version.DeletedAt, c.changed = 0, true
+	version.DeletedAt, c.row.Held, c.changed = 0, true, true
 	c.growth.Artifacts++
 	c.note(usage.Pushed, version.Name)
 	return c.q.RestoreVersion(ctx, db.RestoreVersionParams{ID: version.ID, RestoredAt: c.now, Revision: c.row.Revision})

@@ -19,9 +19,6 @@ const maxSmallFile = 128 << 10
 // ErrDamaged marks a file whose stored bytes are gone or are not the published ones.
 var ErrDamaged = errors.New("stored bytes are damaged")
 
-// Digests are lower-case hex. Only SHA256 is always there.
-type Digests struct{ MD5, SHA1, SHA256, SHA512 string }
-
 // File is a stored file. It is shared between requests, so do not change it.
 type File struct {
 	Path      string
@@ -35,17 +32,33 @@ type File struct {
 	blobID       int64
 	objectKey    string
 	counted      bool
+	identity     Identity
+	publishedAt  time.Time
 	entity       entity
+	// arrival is set, in place of the stored parts, while the file comes from an upstream.
+	arrival *flight[*arrival]
 }
 
-func newFile(repositoryID int64, row db.FileByPathRow) *File {
+func newFile(src source, row db.FileByPathRow) *File {
 	f, b := row.File, row.Blob
 	return &File{
 		Path: f.Path, Version: row.Version, Size: b.SizeBytes, CreatedAt: f.CreatedAt.Time(),
-		Digests:      Digests{b.MD5, b.SHA1, b.SHA256, b.SHA512},
-		repositoryID: repositoryID, versionID: f.VersionID.Int64, blobID: b.ID, objectKey: b.ObjectKey, counted: f.Counted,
+		Digests:  Digests{b.MD5, b.SHA1, b.SHA256, b.SHA512},
+		identity: src.repo.format.Identify(src.key.name, f.Path), publishedAt: db.Time(row.Published).Time(),
+		repositoryID: src.repo.id, versionID: f.VersionID.Int64, blobID: b.ID, objectKey: b.ObjectKey, counted: f.Counted,
 		entity: newEntity(f.MediaType, "sha256:"+b.SHA256, b.SizeBytes).dated(f.CreatedAt.Time()),
 	}
+}
+
+// stored waits for a file that is still arriving.
+func (f *File) stored(ctx context.Context) (*File, error) {
+	if f.arrival == nil {
+		return f, nil
+	}
+	if err := f.arrival.wait(ctx); err != nil {
+		return nil, err
+	}
+	return f.arrival.state.file, nil
 }
 
 // ByTag returns the file as served under a name that can move to another file.

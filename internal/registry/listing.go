@@ -8,11 +8,11 @@ import (
 	"errors"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/larder-registry/larder/internal/httpx"
-	"github.com/larder-registry/larder/internal/store/db"
 )
 
 // minGzipSize is the size below which compression saves no packet.
@@ -30,19 +30,16 @@ type View struct {
 	// the package, since its result is cached under them.
 	Variant, BaseURL string
 	MediaType        string
-	Parts            Parts
-	// Series, if set, makes the versions those of one series, with their files.
-	Series string
-	// Subject, if set, asks for the versions attached to it. Variant must name it too.
-	Subject string
+	Selection
 	// Render must give the same bytes for the same contents.
 	Render func(context.Context, *Contents) ([]byte, error)
 }
 
 type listingKey struct {
 	entryKey
-	baseURL string
-	gzip    bool
+	baseURL    string
+	gzip       bool
+	unfiltered bool
 }
 
 // Listing is a rendered [View]. It is shared between requests, so do not change it.
@@ -51,6 +48,8 @@ type Listing struct {
 
 	entity  entity
 	gzipped bool
+	// expires, if set, is when a version that it withholds comes of age.
+	expires time.Time
 
 	hashOnce sync.Once
 	digests  Digests
@@ -90,29 +89,40 @@ func (p *Package) ServeListing(w http.ResponseWriter, r *http.Request, view View
 	return nil
 }
 
+func (l *Listing) expired() bool { return !l.expires.IsZero() && !time.Now().Before(l.expires) }
+
 func (p *Package) listing(ctx context.Context, view View, compress bool) (*Listing, error) {
-	key := listingKey{entryKey{p.key, view.Variant}, view.BaseURL, compress}
-	return p.reg.listings.Get(ctx, key, p.stamp, func(ctx context.Context) (*Listing, error) {
-		var contents *Contents
-		err := p.reg.store.Snapshot(ctx, func(ctx context.Context, q *db.Queries) (err error) {
-			contents, err = gather(ctx, q, p.key, view.Parts)
-			if err == nil && view.Series != "" {
-				contents.Versions, err = gatherSeries(ctx, q, p.key, view.Series)
-			}
-			if err == nil && view.Subject != "" {
-				contents.Attached, err = attachedTo(ctx, q, p.key, view.Subject)
-			}
-			return err
-		})
-		if err != nil {
-			return nil, p.orMissing(err, "", "")
-		}
-		body, err := view.Render(ctx, contents)
-		if err != nil {
-			return nil, err
-		}
-		return newListing(view.MediaType, body, compress && len(body) >= minGzipSize)
-	})
+	s, err := p.survey(ctx, view.Selection)
+	if err != nil {
+		return nil, err
+	}
+	key := listingKey{entryKey{packageKey{p.repo.id, p.name}, view.Variant}, view.BaseURL, compress, p.unfiltered}
+	render := func(ctx context.Context) (*Listing, error) { return p.render(ctx, s, view, compress) }
+	listing, err := p.reg.listings.Get(ctx, key, s.stamp, render)
+	if err == nil && listing.expired() {
+		p.reg.listings.Forget(key, (*Listing).expired)
+		listing, err = p.reg.listings.Get(ctx, key, s.stamp, render)
+	}
+	if view.Tag != "" {
+		return listing, p.orMissing(s.orFailure(err), p.name, "tag", view.Tag)
+	}
+	return listing, p.orMissing(s.orFailure(err), p.name, "version", view.Version)
+}
+
+func (p *Package) render(ctx context.Context, s survey, view View, compress bool) (*Listing, error) {
+	contents, expires, err := p.merge(ctx, s, view.Selection)
+	if err != nil {
+		return nil, err
+	}
+	body, err := view.Render(ctx, contents)
+	if err != nil {
+		return nil, err
+	}
+	listing, err := newListing(view.MediaType, body, compress && len(body) >= minGzipSize)
+	if err == nil {
+		listing.expires = expires
+	}
+	return listing, err
 }
 
 func newListing(mediaType string, body []byte, compress bool) (*Listing, error) {

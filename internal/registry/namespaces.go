@@ -47,7 +47,11 @@ func (reg *Registry) Bootstrap(ctx context.Context) (created bool, _ error) {
 			return err
 		}
 		for _, format := range reg.formats {
-			if err := reg.insertRepository(ctx, q, id, Repository{Name: format.FirstRepository, Format: format.Name}); err != nil {
+			row, err := reg.newRepository(id, Repository{Name: format.FirstRepository, Format: format.Name})
+			if err == nil {
+				_, err = q.InsertRepository(ctx, row)
+			}
+			if err != nil {
 				return err
 			}
 		}

@@ -1,25 +1,29 @@
 package registry
 
 import (
+	"cmp"
 	"context"
-	"database/sql"
-	"time"
+	"errors"
 
-	"github.com/larder-registry/larder/internal/cache"
 	"github.com/larder-registry/larder/internal/fault"
 	"github.com/larder-registry/larder/internal/store"
 	"github.com/larder-registry/larder/internal/store/db"
 )
 
 // Package reads one package for the length of one request. Whatever is absent
-// or in the trash fails with [fault.NotFound].
+// or in the trash fails with [fault.NotFound], and what a policy withholds with
+// [fault.Forbidden]. An upstream's failure is never a [fault.NotFound].
 type Package struct {
 	*Reader
-	key   packageKey
-	stamp cache.Stamp
+	name    string
+	sources []source
+	// holder is the hosted member whose name hides the remote ones, if one does.
+	holder *repository
+
+	room [2]source // Spares most requests an allocation.
 }
 
-// entryKey names a file or a tag.
+// entryKey names a file, a document or a view of a package.
 type entryKey struct {
 	packageKey
 	entry string
@@ -27,93 +31,126 @@ type entryKey struct {
 
 func (k entryKey) weight() int { return len(k.name) + len(k.entry) }
 
-// Package returns a handle on the named package.
-func (rd *Reader) Package(ctx context.Context, name string) (*Package, error) {
-	p := &Package{Reader: rd, key: packageKey{rd.repo.id, name}}
-	var err error
-	if p.stamp, err = rd.reg.stamps.read(ctx, p.key); err != nil {
-		return nil, p.orMissing(err, "", "")
-	}
-	return p, nil
-}
-
 // Name returns the package's name.
-func (p *Package) Name() string { return p.key.name }
+func (p *Package) Name() string { return p.name }
 
-// orMissing words a missing row as the named part of the package, or all of it.
-func (p *Package) orMissing(err error, part, name string) error {
+func orAbsent(err error) error {
+	if store.IsMissing(err) {
+		return errAbsent
+	}
+	return err
+}
+
+// orMissing words errAbsent for the client, about the named part of a package or all of it.
+func (rd *Reader) orMissing(err error, pkg, part, name string) error {
 	switch {
-	case !store.IsMissing(err):
+	case !errors.Is(orAbsent(err), errAbsent):
 		return err
-	case part == "":
-		return fault.NotFound.Errorf("there is no package %s in %s", p.key.name, p.repo.address)
+	case name == "":
+		return fault.NotFound.Errorf("there is no package %s in %s", pkg, rd.repo.address)
 	default:
-		return fault.NotFound.Errorf("%s has no %s %s in %s", p.key.name, part, name, p.repo.address)
+		return fault.NotFound.Errorf("%s has no %s %s in %s", pkg, part, name, rd.repo.address)
 	}
-}
-
-// Version is one version of a package.
-type Version struct {
-	Name string
-	// Series groups versions that succeed each other under one name, as snapshot builds do.
-	Series      string
-	Publisher   string
-	PublishedAt time.Time
-	// Metadata is the format's own description, as it was published.
-	Metadata []byte
-	// Readme is loaded only with a single version.
-	Readme []byte
-	// Deprecation, where it is set, overrides the metadata. Empty text undoes one.
-	Deprecation *string
-	// ListedRevision and ChangedRevision are the package's revision when the
-	// version last came into the listing, and when it last changed at all.
-	ListedRevision, ChangedRevision int64
-	// Files are loaded only for a [View] of one series.
-	Files []FileEntry
-}
-
-func versionOf(row db.Version) Version {
-	v := Version{
-		Name: row.Name, Series: row.Series, Publisher: row.Publisher, PublishedAt: row.CreatedAt.Time(),
-		Metadata: row.Metadata, Readme: row.Readme, ListedRevision: row.ListedRevision, ChangedRevision: row.ChangedRevision,
-	}
-	if row.Deprecation.Valid {
-		v.Deprecation = &row.Deprecation.String
-	}
-	return v
-}
-
-// Version loads one version. It is not cached, so call it from a [View].
-func (p *Package) Version(ctx context.Context, name string) (Version, error) {
-	row, err := p.reg.store.Read.LiveVersion(ctx, db.LiveVersionParams{RepositoryID: p.repo.id, Package: p.key.name, Name: name})
-	return versionOf(row), p.orMissing(err, "version", name)
-}
-
-// Newest returns the name of the version that was published last.
-func (p *Package) Newest(ctx context.Context) (string, error) {
-	name, err := p.reg.store.Read.NewestVersion(ctx, db.NewestVersionParams{RepositoryID: p.repo.id, Package: p.key.name})
-	return name, p.orMissing(err, "", "")
 }
 
 // Tagged returns the name of the version that a tag points at.
 func (p *Package) Tagged(ctx context.Context, tag string) (string, error) {
-	version, err := p.reg.tags.Get(ctx, entryKey{p.key, tag}, p.stamp, func(ctx context.Context) (string, error) {
-		return p.reg.store.Read.TaggedVersion(ctx, db.TaggedVersionParams{RepositoryID: p.repo.id, Package: p.key.name, Tag: tag})
-	})
-	return version, p.orMissing(err, "tag", tag)
+	listing, err := p.Listing(ctx, View{Variant: tagTopic + tag, Selection: Selection{Topic: Topic{Tag: tag}}, Render: taggedVersion})
+	if err != nil {
+		return "", err
+	}
+	return string(listing.Body), nil
 }
 
-// File finds a file by its path in the package. Finding it counts as no use.
+func taggedVersion(_ context.Context, contents *Contents) ([]byte, error) {
+	if len(contents.Tags) == 0 {
+		return nil, errAbsent
+	}
+	return []byte(contents.Tags[0].Version), nil
+}
+
+// Readme returns the README of a version that a [View] was given.
+func (p *Package) Readme(ctx context.Context, v Version) ([]byte, error) {
+	if v.Readme != nil || v.id == 0 {
+		return v.Readme, nil
+	}
+	readme, err := p.reg.store.Read.VersionReadme(ctx, v.id)
+	return readme, orAbsent(err)
+}
+
+// Blocked reports whether a rule names a version, without looking for it.
+func (p *Package) Blocked(version string) bool {
+	pol := p.policyAt(len(p.sources) - 1)
+	return pol.block(version) != nil
+}
+
+// File finds a file by its path in the package, in the first source that has
+// it, and waits for one that must be fetched. Finding it counts as no use.
 func (p *Package) File(ctx context.Context, path string) (*File, error) {
-	file, err := p.reg.files.Get(ctx, entryKey{p.key, path}, p.stamp, func(ctx context.Context) (*File, error) {
-		row, err := p.reg.store.Read.FileByPath(ctx, db.FileByPathParams{RepositoryID: p.repo.id, Package: p.key.name, Path: path})
-		if err != nil {
+	file, err := p.FileToServe(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	return file.stored(ctx)
+}
+
+// FileToServe is [Package.File], except that a large file may still be arriving
+// from an upstream. It then has only the digests that the upstream gave, perhaps
+// a Size of -1, and is good for [Package.Serve] alone.
+func (p *Package) FileToServe(ctx context.Context, path string) (*File, error) {
+	var outage error
+	for i, src := range p.sources {
+		pol := p.policyAt(i)
+		if len(pol.blocked) > 0 {
+			is := p.repo.format.Identify(p.name, path)
+			if err := pol.block(is.Version, is.Series); err != nil {
+				return nil, err
+			}
+		}
+		find := p.reg.storedFile
+		if src.repo.kind == Remote {
+			find = p.reg.remoteFile
+		}
+		switch file, err := find(ctx, src, path); {
+		case err == nil:
+			return file, p.admitFile(ctx, src, &pol, file)
+		case errors.Is(err, errWasAbsent):
+			outage = err
+		case !errors.Is(err, errAbsent):
 			return nil, err
 		}
-		if row.Trashed {
-			return nil, sql.ErrNoRows
+	}
+	return nil, p.orMissing(cmp.Or(outage, errAbsent), p.name, "file", path)
+}
+
+func (p *Package) admitFile(ctx context.Context, src source, pol *policy, f *File) (err error) {
+	var tags []string
+	if p.repo.format.TagsNameVersions && f.Version != "" && len(pol.blocked)+len(pol.exempt) > 0 {
+		tags, err = p.reg.aliases.Get(ctx, entryKey{src.key, f.Version}, src.stamp, func(ctx context.Context) ([]string, error) {
+			return p.reg.store.Read.TagsSeenOn(ctx, db.TagsSeenOnParams{RepositoryID: src.repo.id, Package: p.name, Version: f.Version})
+		})
+		if err != nil {
+			return err
 		}
-		return newFile(p.repo.id, row), nil
+	}
+	_, err = pol.admit(Version{Name: f.Version, Series: f.identity.Series, PublishedAt: f.publishedAt}, tags...)
+	return err
+}
+
+// storedFile fails with errAbsent.
+func (reg *Registry) storedFile(ctx context.Context, src source, path string) (*File, error) {
+	return reg.files.Get(ctx, entryKey{src.key, path}, src.stamp, func(ctx context.Context) (*File, error) {
+		return reg.loadFile(ctx, src, path)
 	})
-	return file, p.orMissing(err, "file", path)
+}
+
+func (reg *Registry) loadFile(ctx context.Context, src source, path string) (*File, error) {
+	row, err := reg.store.Read.FileByPath(ctx, db.FileByPathParams{RepositoryID: src.repo.id, Package: src.key.name, Path: path})
+	switch {
+	case err != nil:
+		return nil, orAbsent(err)
+	case row.Trashed:
+		return nil, errAbsent
+	}
+	return newFile(src, row), nil
 }

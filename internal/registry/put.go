@@ -20,7 +20,7 @@ type NewFile struct {
 	// Counted says that delivering the file is a download.
 	Counted bool
 	// Version is the one that the file belongs to, if its Name is set. Its
-	// Series, Metadata and Readme are kept when the file is the version's first.
+	// Series, Metadata, Readme and any PublishedAt are kept when the file is the version's first.
 	Version Version
 }
 
@@ -96,18 +96,23 @@ func (c *Change) versionFor(ctx context.Context, v Version) (int64, error) {
 	case existing != nil:
 		return existing.ID, nil
 	case c.row.VersionsCount >= reg.Limits.Versions:
-		return 0, fault.TooLarge.Errorf("%s has reached the limit of %d versions (--max-versions)", c.key.name, reg.Limits.Versions)
+		return 0, reg.tooManyVersions(c.key.name)
 	}
 	id := reg.store.NewID()
 	c.versions[v.Name] = &db.Version{ID: id, Name: v.Name}
 	c.row.VersionsCount++
+	c.row.Held = true
 	c.growth.Artifacts++
 	c.growth.Components++
 	c.note(usage.Pushed, v.Name)
 	return id, c.q.InsertVersion(ctx, db.InsertVersionParams{
 		ID: id, PackageID: c.row.ID, Name: v.Name, Series: v.Series, Revision: c.row.Revision,
-		Publisher: c.writer.caller.Name, CreatedAt: c.now, Metadata: v.Metadata, Readme: v.Readme,
+		Publisher: c.writer.caller.Name, CreatedAt: cmp.Or(db.At(v.PublishedAt), c.now), Metadata: v.Metadata, Readme: v.Readme,
 	})
+}
+
+func (reg *Registry) tooManyVersions(name string) error {
+	return fault.TooLarge.Errorf("%s has reached the limit of %d versions (--max-versions)", name, reg.Limits.Versions)
 }
 
 // adopt returns the namespace's blob for staged bytes, and links it to the repository.

@@ -10,27 +10,13 @@ import (
 	"net/http"
 
 	"github.com/larder-registry/larder/internal/accounting"
-	"github.com/larder-registry/larder/internal/auth"
 	"github.com/larder-registry/larder/internal/blob"
 	"github.com/larder-registry/larder/internal/cache"
 	"github.com/larder-registry/larder/internal/httpx"
 	"github.com/larder-registry/larder/internal/store"
+	"github.com/larder-registry/larder/internal/upstream"
 	"github.com/larder-registry/larder/internal/usage"
 )
-
-// Format describes one wire protocol.
-type Format struct {
-	// Name is a repository's format, and the second segment of its address.
-	Name string
-	// Root, if set, is the first segment of all the format's paths instead.
-	Root string
-	// FirstRepository is the name of the one that the first start creates.
-	FirstRepository string
-	// SecretAfter, if set, is the part of a path after which a credential follows.
-	SecretAfter string
-	// Handler builds the format's routes.
-	Handler func(*Registry, *auth.Service) httpx.Handler
-}
 
 // Limits bound what clients may send.
 type Limits struct {
@@ -45,16 +31,21 @@ type Limits struct {
 
 // Options are the parts and settings of a [Registry].
 type Options struct {
-	Store   *store.Store
-	Blobs   blob.Store
-	Ledger  *accounting.Ledger
-	Usage   *usage.Log
-	Log     *slog.Logger
-	Formats []Format
-	Limits  Limits
+	Store     *store.Store
+	Blobs     blob.Store
+	Ledger    *accounting.Ledger
+	Usage     *usage.Log
+	Log       *slog.Logger
+	Upstreams *upstream.Client
+	Formats   []Format
+	Limits    Limits
 	// BaseURL is the public address, without a final slash. Empty means the request's.
 	BaseURL    string
 	CacheBytes int64
+	// CredentialKey is 32 bytes, and encrypts the upstreams' credentials.
+	CredentialKey []byte
+	// SpoolFolder holds files while they are on their way to a store that is not a disk.
+	SpoolFolder string
 }
 
 // Registry holds every namespace and repository.
@@ -76,13 +67,25 @@ type Registry struct {
 
 	stamps   *packageStamps
 	files    *cache.Cache[entryKey, *File]
-	tags     *cache.Cache[entryKey, string]
+	holds    *cache.Cache[packageKey, bool]
+	aliases  *cache.Cache[entryKey, []string]
 	listings *cache.Cache[listingKey, *Listing]
 	bodies   *cache.Cache[int64, []byte]
+
+	upstreams   *upstream.Client
+	vault       vault
+	spoolFolder string
+	endpoints   endpoints
+	background  *background
+	refreshes   flights[*answer]
+	fills       flights[*arrival]
+	answers     *cache.Cache[entryKey, *answer]
+	documents   *cache.Cache[entryKey, *answer]
+	parses      *cache.Cache[entryKey, *Contents]
 }
 
-// New returns a registry.
-func New(o Options) *Registry {
+// New returns a registry. Close it after use.
+func New(o Options) (*Registry, error) {
 	share := func(percent int64) int64 { return o.CacheBytes * percent / 100 }
 	reg := &Registry{
 		Limits: o.Limits, store: o.Store, blobs: o.Blobs, ledger: o.Ledger, usage: o.Usage, log: o.Log, baseURL: o.BaseURL,
@@ -90,16 +93,31 @@ func New(o Options) *Registry {
 		epoch:  cache.NewEpoch(o.Store.Shared()),
 		stamps: newPackageStamps(o.Store),
 
-		repositories: cache.New(share(2), func(repositoryKey, *repository) int { return 512 }),
-		tags:         cache.New(share(3), func(key entryKey, version string) int { return key.weight() + len(version) }),
-		files:        cache.New(share(20), func(key entryKey, _ *File) int { return 2*key.weight() + 700 }),
-		listings:     cache.New(share(45), func(key listingKey, l *Listing) int { return key.weight() + 200 + cap(l.Body) }),
-		bodies:       cache.New(share(30), func(_ int64, body []byte) int { return cap(body) }),
+		upstreams: o.Upstreams, spoolFolder: o.SpoolFolder, background: newBackground(),
+		endpoints: endpoints{byRepo: map[int64]revisedEndpoint{}},
+
+		repositories: cache.New(share(2), func(_ repositoryKey, repo *repository) int { return repo.weight() }),
+		holds:        cache.New(share(2), func(key packageKey, _ bool) int { return len(key.name) }),
+		aliases:      cache.New(share(1), func(key entryKey, tags []string) int { return key.weight() + 40*len(tags) }),
+		files:        cache.New(share(12), func(key entryKey, _ *File) int { return 2*key.weight() + 800 }),
+		listings:     cache.New(share(30), func(key listingKey, l *Listing) int { return key.weight() + 300 + cap(l.Body) }),
+		bodies:       cache.New(share(25), func(_ int64, body []byte) int { return cap(body) }),
+		documents:    cache.New(share(3), weighAnswer),
+		parses:       cache.New(share(20), func(_ entryKey, contents *Contents) int { return contents.weight() }),
+		answers:      cache.New(share(5), weighAnswer),
 	}
 	for _, format := range o.Formats {
 		reg.sites[format.Name] = o.Ledger.Site()
 	}
-	return reg
+	var err error
+	reg.vault, err = newVault(o.CredentialKey)
+	return reg, err
+}
+
+// Close abandons the fetches that no client waits for any more.
+func (reg *Registry) Close() error {
+	reg.background.close()
+	return nil
 }
 
 // BaseURL returns the server's address as the client of r should use it,

@@ -1,7 +1,10 @@
 package registry
 
 import (
+	"context"
+	"errors"
 	"net/http"
+	"slices"
 
 	"github.com/larder-registry/larder/internal/accounting"
 )
@@ -14,6 +17,13 @@ const (
 	proxied      delivery = "proxy" // All of it was written to the connection.
 )
 
+func proxiedIf(whole bool) delivery {
+	if whole {
+		return proxied
+	}
+	return notDelivered
+}
+
 // Serve answers a GET or HEAD with a file, and is the one place where
 // downloads are counted. After an error nothing has been written.
 func (p *Package) Serve(w http.ResponseWriter, r *http.Request, f *File) error {
@@ -21,14 +31,16 @@ func (p *Package) Serve(w http.ResponseWriter, r *http.Request, f *File) error {
 	ledger.BeginDelivery()
 	defer ledger.EndDelivery()
 
-	how, err := p.deliver(w, r, f)
+	f, how, err := p.deliver(w, r, f)
 	switch {
-	case err != nil, f.versionID == 0:
+	case err != nil || f.versionID == 0:
 		return err
 	case how != notDelivered && f.counted:
-		p.reg.sites[p.repo.address.Format].Book(accounting.Download{
-			NamespaceID: p.repo.namespaceID, RepositoryID: f.repositoryID, VersionID: f.versionID,
-		})
+		download := accounting.Download{NamespaceID: p.repo.namespaceID, RepositoryID: f.repositoryID, VersionID: f.versionID}
+		if p.repo.kind == Virtual {
+			download.ThroughID = p.repo.id
+		}
+		p.reg.sites[p.repo.address.Format].Book(download)
 		p.notePull(f, how)
 	default:
 		ledger.Touch(f.versionID)
@@ -36,24 +48,47 @@ func (p *Package) Serve(w http.ResponseWriter, r *http.Request, f *File) error {
 	return nil
 }
 
-func (p *Package) deliver(w http.ResponseWriter, r *http.Request, f *File) (delivery, error) {
-	var whole bool
+// deliver also returns the file as it is stored, which f may not have been yet.
+func (p *Package) deliver(w http.ResponseWriter, r *http.Request, f *File) (_ *File, how delivery, err error) {
+	if f.arrival != nil {
+		switch whole, err := follow(w, r, f); {
+		case whole:
+			return f.arrival.state.file, proxied, nil
+		case !errors.Is(err, errArrived):
+			return f, notDelivered, err
+		}
+		if f, err = f.stored(r.Context()); err != nil {
+			return nil, notDelivered, err
+		}
+	}
+	if how, err = p.deliverStored(w, r, f); errors.Is(err, ErrDamaged) && p.fetchAgain(r.Context(), f) {
+		how, err = p.deliverStored(w, r, f)
+	}
+	return f, how, err
+}
+
+func (p *Package) deliverStored(w http.ResponseWriter, r *http.Request, f *File) (delivery, error) {
 	if f.Size <= maxSmallFile {
 		body, err := p.Read(r.Context(), f)
 		if err != nil {
 			return notDelivered, err
 		}
-		whole = f.entity.sendBytes(w, r, body)
-	} else {
-		object, err := p.reg.openBlob(r.Context(), f)
-		if err != nil {
-			return notDelivered, err
-		}
-		defer object.Close()
-		whole = f.entity.send(w, r, object)
+		return proxiedIf(f.entity.sendBytes(w, r, body)), nil
 	}
-	if whole {
-		return proxied, nil
+	object, err := p.reg.openBlob(r.Context(), f)
+	if err != nil {
+		return notDelivered, err
 	}
-	return notDelivered, nil
+	defer object.Close()
+	return proxiedIf(f.entity.send(w, r, object)), nil
+}
+
+// fetchAgain repairs a damaged file from its upstream, if it has one.
+func (p *Package) fetchAgain(ctx context.Context, f *File) (repaired bool) {
+	i := slices.IndexFunc(p.sources, func(src source) bool { return src.repo.id == f.repositoryID && src.repo.kind == Remote })
+	if i < 0 {
+		return false
+	}
+	from, err := p.reg.endpoint(p.sources[i].repo)
+	return err == nil && p.reg.startFill(p.sources[i], from, f.Path, f).wait(ctx) == nil
 }

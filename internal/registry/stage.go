@@ -38,8 +38,21 @@ type Staged struct {
 // discards the bytes unless a [Change] has put them in a file.
 func (w *Writer) Stage(ctx context.Context, body io.Reader, limit httpx.Limit, also ...crypto.Hash) (*Staged, error) {
 	stream := newDigester(limit.Reader(body), also)
+	return w.stage(ctx, stream, func(_ string, sink io.Writer) error {
+		_, err := stream.WriteTo(sink)
+		return err
+	})
+}
+
+// stage stores an object under a new key. copyStream writes all of stream to
+// it, and may still refuse it then.
+func (w *Writer) stage(ctx context.Context, stream *digester, copyStream func(key string, sink io.Writer) error) (*Staged, error) {
 	staged := &Staged{key: blob.NewKey()}
-	if err := w.reg.blobs.Put(ctx, staged.key, stream); err != nil {
+	err := w.reg.blobs.Put(ctx, staged.key, writerTo(func(sink io.Writer) (int64, error) {
+		err := copyStream(staged.key, sink)
+		return stream.size, err
+	}))
+	if err != nil {
 		return nil, err
 	}
 	staged.Size, staged.Digests = stream.size, stream.digests()
@@ -47,11 +60,17 @@ func (w *Writer) Stage(ctx context.Context, body io.Reader, limit httpx.Limit, a
 	return staged, nil
 }
 
+type writerTo func(io.Writer) (int64, error)
+
+func (f writerTo) WriteTo(sink io.Writer) (int64, error) { return f(sink) }
+
 // digester copies a stream while it hashes it.
 type digester struct {
 	source io.Reader
 	hashes map[crypto.Hash]hash.Hash
 	size   int64
+	// eager passes on each read at once, for those who follow the copy.
+	eager bool
 }
 
 func newDigester(source io.Reader, also []crypto.Hash) *digester {
@@ -78,7 +97,7 @@ func (d *digester) WriteTo(sink io.Writer) (int64, error) {
 	}()
 
 	for turn := 0; ; turn ^= 1 {
-		chunk, last, err := readChunk(d.source, buffers[turn][:])
+		chunk, last, err := d.readChunk(buffers[turn][:])
 		if err != nil {
 			return d.size, err
 		}
@@ -98,11 +117,11 @@ func (d *digester) WriteTo(sink io.Writer) (int64, error) {
 }
 
 // readChunk differs from [io.ReadFull] in telling the end of a stream from its breaking off.
-func readChunk(source io.Reader, buffer []byte) (chunk []byte, last bool, err error) {
+func (d *digester) readChunk(buffer []byte) (chunk []byte, last bool, err error) {
 	filled := 0
-	for filled < len(buffer) && err == nil {
+	for filled < len(buffer) && err == nil && (filled == 0 || !d.eager) {
 		var n int
-		n, err = source.Read(buffer[filled:])
+		n, err = d.source.Read(buffer[filled:])
 		filled += n
 	}
 	if err == io.EOF {

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"errors"
 	"hash/maphash"
 	"sync/atomic"
 
@@ -36,13 +37,19 @@ func (s *packageStamps) counter(key packageKey) *atomic.Uint32 {
 	return &s.writes[maphash.Comparable(s.seed, key)%uint64(len(s.writes))]
 }
 
-// read may fail with a missing row when there is no such package.
-func (s *packageStamps) read(ctx context.Context, key packageKey) (cache.Stamp, error) {
+// errReconfigured says that another node has changed the namespace's
+// repositories since this one was loaded.
+var errReconfigured = errors.New("reconfigured")
+
+func (s *packageStamps) read(ctx context.Context, repo *repository, key packageKey) (cache.Stamp, error) {
 	if !s.store.Shared() {
 		return cache.Stamp(s.counter(key).Load()), nil
 	}
-	revision, err := s.store.Read.PackageRevision(ctx, db.PackageRevisionParams{RepositoryID: key.repositoryID, Name: key.name})
-	return cache.Stamp(revision), err
+	row, err := s.store.Read.Revisions(ctx, db.RevisionsParams{NamespaceID: repo.namespaceID, RepositoryID: repo.id, Name: key.name})
+	if err == nil && row.NamespaceRevision != repo.namespaceRevision {
+		err = errReconfigured
+	}
+	return cache.Stamp(row.PackageRevision), err
 }
 
 // advance belongs between a write's commit and its answer.

@@ -23,18 +23,26 @@ type Branch struct {
 // PackageChildren returns what follows the prefix in the names of packages with
 // a live version, up to and including the next separator, each once.
 func (rd *Reader) PackageChildren(ctx context.Context, b Branch) ([]string, error) {
-	return b.children(func(low, high string) ([]string, error) {
-		return rd.reg.store.Read.PackageNamesBetween(ctx, db.PackageNamesBetweenParams{
-			RepositoryID: rd.repo.id, Low: low, High: high, PageSize: branchBatch,
+	return firstOfAll(rd.repo.sources(), int32(b.Limit), strings.Compare, func(repo *repository) ([]string, error) {
+		return b.children(func(low, high string) ([]string, error) {
+			return rd.reg.store.Read.PackageNamesBetween(ctx, db.PackageNamesBetweenParams{
+				RepositoryID: repo.id, Low: low, High: high, PageSize: branchBatch,
+			})
 		})
 	})
 }
 
 // FileChildren is like [Reader.PackageChildren], for the paths of one package's live files.
 func (rd *Reader) FileChildren(ctx context.Context, pkg string, b Branch) ([]string, error) {
-	return b.children(func(low, high string) ([]string, error) {
-		return rd.reg.store.Read.FilePathsBetween(ctx, db.FilePathsBetweenParams{
-			RepositoryID: rd.repo.id, Package: pkg, Low: low, High: high, PageSize: branchBatch,
+	p, err := rd.Package(ctx, pkg)
+	if err != nil {
+		return nil, err
+	}
+	return firstOfAll(p.sources, int32(b.Limit), strings.Compare, func(src source) ([]string, error) {
+		return b.children(func(low, high string) ([]string, error) {
+			return rd.reg.store.Read.FilePathsBetween(ctx, db.FilePathsBetweenParams{
+				RepositoryID: src.repo.id, Package: pkg, Low: low, High: high, PageSize: branchBatch,
+			})
 		})
 	})
 }

@@ -13,7 +13,7 @@ func (rd *Reader) event(name usage.Name, pkg, version string) usage.Event {
 }
 
 func (p *Package) notePull(f *File, how delivery) {
-	event := p.event(usage.Pulled, p.key.name, f.Version)
+	event := p.event(usage.Pulled, p.name, f.Version)
 	event.Delivery, event.SizeBytes = string(how), f.Size
 	p.reg.usage.Emit(event)
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/larder-registry/larder/internal/accounting"
-	"github.com/larder-registry/larder/internal/auth"
 	"github.com/larder-registry/larder/internal/store"
 	"github.com/larder-registry/larder/internal/store/db"
 )
@@ -21,12 +20,13 @@ type Writer struct {
 	staged []*Staged
 }
 
-// Writer returns a writer to a contributor. Close it after use.
+// Writer returns a writer on [Reader.Target]. Close it after use.
 func (rd *Reader) Writer() (*Writer, error) {
-	if err := rd.need(auth.Contributor, "change its content"); err != nil {
+	target, err := rd.Target()
+	if err != nil {
 		return nil, err
 	}
-	return &Writer{Reader: rd}, nil
+	return &Writer{Reader: target}, nil
 }
 
 // Close discards the staged bytes that no file came to use.

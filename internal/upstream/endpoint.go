@@ -34,8 +34,8 @@ func (c *Client) Endpoint(name string, base *url.URL, credentials Credentials, o
 	return &Endpoint{client: c, name: name, base: base, signIn: newSignIn(c, base, credentials), health: &health{offline: offline}}
 }
 
-// Host returns the upstream's host name.
-func (e *Endpoint) Host() string { return e.base.Hostname() }
+// URL returns the upstream's address. Do not change it.
+func (e *Endpoint) URL() *url.URL { return e.base }
 
 // Request is something to ask of an upstream.
 type Request struct {

@@ -102,6 +102,17 @@ func (e *Endpoint) Down() bool {
 		h.underWay > 0 && time.Since(h.silentSince) >= StaleWait
 }
 
+// Stalled returns the error for a caller who has stopped waiting for the upstream.
+func (e *Endpoint) Stalled() error {
+	reason := errSilent.Error()
+	if health := e.Health(); health.Status == Offline {
+		reason = "it is switched offline"
+	} else if health.Error != "" {
+		reason = health.Error
+	}
+	return e.explain(&refusal{kind: fault.Unavailable, reason: reason})
+}
+
 // Health reports on the requests that this node has made.
 func (e *Endpoint) Health() Health {
 	h := e.health

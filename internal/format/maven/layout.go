@@ -7,6 +7,7 @@ import (
 	"unicode"
 
 	"github.com/larder-registry/larder/internal/fault"
+	"github.com/larder-registry/larder/internal/registry"
 )
 
 const (
@@ -137,6 +138,18 @@ func checkSegments(segments []string) error {
 // overwritten reports whether tools publish other bytes to the same path: the
 // archetype catalogue, and a snapshot without a timestamp.
 func (at location) overwritten() bool { return at.version == at.series }
+
+// snapshot selects the builds of the location's series, if it has one.
+func (at location) snapshot() registry.Selection {
+	return registry.Selection{Topic: registry.Topic{Series: at.series}}
+}
+
+func (at location) newFile(content *registry.Staged) registry.NewFile {
+	return registry.NewFile{
+		Path: at.file, Content: content, MediaType: at.mediaType(), Counted: at.counted(),
+		Version: registry.Version{Name: at.version, Series: at.series},
+	}
+}
 
 // companions describe, sign or list the parts of an artifact.
 var companions = []string{

@@ -19,6 +19,9 @@ const formatName = "maven"
 var Format = registry.Format{
 	Name:            formatName,
 	FirstRepository: "maven",
+	Identify:        identify,
+	NameColons:      1,
+	Pull:            pull,
 	Handler: func(reg *registry.Registry, users *auth.Service) httpx.Handler {
 		return func(w http.ResponseWriter, r *http.Request, path []string) {
 			req := &request{w: w, r: r, reg: reg}

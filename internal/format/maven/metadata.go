@@ -59,18 +59,24 @@ type plugin struct {
 	ArtifactID string `xml:"artifactId"`
 }
 
+func (p plugin) attribute() (name, value string) {
+	return strings.TrimSpace(p.Prefix), strings.TrimSpace(p.ArtifactID) + ":" + strings.TrimSpace(p.Name)
+}
+
+const stampLayout = "20060102150405"
+
 // stamp writes a time as metadata does. An unknown time is empty.
 func stamp(t time.Time) string {
 	if t.IsZero() {
 		return ""
 	}
-	return t.UTC().Format("20060102150405")
+	return t.UTC().Format(stampLayout)
 }
 
 // metadataView shows a package, or one of its snapshots. Its variant is the
 // document's path in the package.
 func metadataView(at location) registry.View {
-	view := registry.View{Variant: at.file, MediaType: xmlType, Series: at.series}
+	view := registry.View{Variant: at.file, MediaType: xmlType, Selection: at.snapshot()}
 	if at.series == "" {
 		view.Parts = registry.WithVersions | registry.WithAttributes
 	}
@@ -97,7 +103,7 @@ func artifactVersioning(contents *registry.Contents) *versioning {
 	if len(contents.Versions) == 0 {
 		return nil
 	}
-	var updated time.Time
+	updated := contents.UpdatedAt
 	listed := make([]string, len(contents.Versions))
 	for i, version := range contents.Versions {
 		listed[i] = cmp.Or(version.Series, version.Name)
@@ -175,12 +181,12 @@ func readPlugins(body io.Reader) (map[string]string, error) {
 	}
 	attributes := map[string]string{}
 	for _, p := range document.Plugins {
-		prefix, artifact := strings.TrimSpace(p.Prefix), strings.TrimSpace(p.ArtifactID)
-		if artifact == "" || checkSegments([]string{artifact}) != nil {
+		prefix, value := p.attribute()
+		if artifact := strings.TrimSpace(p.ArtifactID); artifact == "" || checkSegments([]string{artifact}) != nil {
 			return nil, fault.Invalid.Errorf("the plugin with the prefix %.80q needs an artifactId, and %.80q is none", prefix, artifact)
 		}
 		if prefix != "" { // Without one, nothing can look the plugin up.
-			attributes[prefix] = artifact + ":" + strings.TrimSpace(p.Name)
+			attributes[prefix] = value
 		}
 	}
 	return attributes, nil

@@ -51,10 +51,7 @@ func (req *request) putFile(writer *registry.Writer, at location) error {
 		}
 	}
 
-	file := registry.NewFile{
-		Path: at.file, Content: content, MediaType: at.mediaType(), Counted: at.counted(),
-		Version: registry.Version{Name: at.version, Series: at.series},
-	}
+	file := at.newFile(content)
 	var created bool
 	err = writer.Change(req.r.Context(), at.pkg, func(ctx context.Context, c *registry.Change) (err error) {
 		if at.overwritten() {

@@ -43,17 +43,20 @@ func (req *request) read(at location) error {
 
 // find lets a name with -SNAPSHOT stand for the newest build that has such a file.
 func (req *request) find(pkg *registry.Package, at location) (*registry.File, error) {
-	ctx := req.r.Context()
+	ctx, file := req.r.Context(), pkg.FileToServe
+	if at.checksum != nil {
+		file = pkg.File // Its digests are known only once it has arrived.
+	}
 	if isSnapshot(at.version) {
 		newest, err := pkg.Listing(ctx, newestView(at))
 		if err == nil {
-			return pkg.File(ctx, string(newest.Body))
+			return file(ctx, string(newest.Body))
 		}
 		if !errors.Is(err, fault.NotFound) {
 			return nil, err
 		}
 	}
-	return pkg.File(ctx, at.file)
+	return file(ctx, at.file)
 }
 
 // readMetadata takes the document and its checksums from one rendering, so they agree.

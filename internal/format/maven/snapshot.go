@@ -109,7 +109,7 @@ func filesOf(contents *registry.Contents, series string) []builtFile {
 // newestView gives the path of the newest file that a name with -SNAPSHOT stands for.
 func newestView(at location) registry.View {
 	return registry.View{
-		Variant: at.file, MediaType: textType, Series: at.series,
+		Variant: at.file, MediaType: textType, Selection: at.snapshot(),
 		Render: func(_ context.Context, contents *registry.Contents) ([]byte, error) {
 			want, _ := parseSnapshotFile(at.series, path.Base(at.file))
 			for _, file := range filesOf(contents, at.series) {

@@ -1,6 +1,7 @@
 package npm
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -51,6 +52,18 @@ func abbreviate(manifest object) object {
 		manifest.set("hasInstallScript", jsontext.Value("true"))
 	}
 	return slices.DeleteFunc(manifest, func(m member) bool { return !installFields[m.name] })
+}
+
+// integrityOf yields each algorithm of a dist's integrity, with its digest in base64.
+func integrityOf(dist object) iter.Seq2[string, string] {
+	return func(yield func(algorithm, digest string) bool) {
+		for entry := range strings.FieldsSeq(dist.text("integrity")) {
+			entry, _, _ = strings.Cut(entry, "?")
+			if algorithm, digest, _ := strings.Cut(entry, "-"); !yield(algorithm, digest) {
+				return
+			}
+		}
+	}
 }
 
 // keywordsOf reads a list of keywords, or one string of them.

@@ -16,7 +16,8 @@ const (
 	// maxVersionNumber is the largest integer that JavaScript holds exactly.
 	maxVersionNumber = 1<<53 - 1
 
-	latestTag = "latest"
+	latestTag     = "latest"
+	tarballSuffix = ".tgz"
 	// urlSafe is what encodeURIComponent leaves alone. Capitals are legal in old packages.
 	urlSafe = `[A-Za-z0-9._~!*'()-]+`
 )
@@ -56,7 +57,7 @@ func checkTag(tag string) error {
 }
 
 // tarballName leaves out the scope, as the conventional address does.
-func tarballName(name, version string) string { return path.Base(name) + "-" + version + ".tgz" }
+func tarballName(name, version string) string { return path.Base(name) + "-" + version + tarballSuffix }
 
 func provenanceName(name, version string) string {
 	return path.Base(name) + "-" + version + provenanceSuffix

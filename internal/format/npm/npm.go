@@ -18,6 +18,9 @@ var Format = registry.Format{
 	Name:            formatName,
 	FirstRepository: "npm",
 	SecretAfter:     "/-/user/token/",
+	Identify:        identify,
+	Predecessor:     predecessor,
+	Pull:            pull,
 	Handler: func(reg *registry.Registry, users *auth.Service) httpx.Handler {
 		return func(w http.ResponseWriter, r *http.Request, path []string) {
 			req := &request{w: w, r: r, reg: reg, users: users}
@@ -98,9 +101,9 @@ type request struct {
 	reg   *registry.Registry
 	users *auth.Service
 
-	address registry.Address
-	repo    *registry.Reader // Nil on an ungated route.
-	args    []string
+	address    registry.Address
+	repo       *registry.Reader // Nil on an ungated route.
+	path, args []string         // The path inside the repository, and its wildcards.
 }
 
 func (req *request) serve(path []string) error {
@@ -108,7 +111,8 @@ func (req *request) serve(path []string) error {
 		return fault.NotFound.Errorf("an npm repository's address is /NAMESPACE/npm/REPOSITORY/")
 	}
 	req.address = registry.Address{Namespace: path[0], Repository: path[2], Format: formatName}
-	rt := req.route(path[3:])
+	req.path = path[3:]
+	rt := req.route(req.path)
 	if !rt.ungated {
 		caller, err := req.users.Authenticate(req.r)
 		if err != nil {
@@ -164,9 +168,4 @@ func (req *request) done(status int, err error) error {
 func (req *request) ping() error {
 	httpx.JSON(req.w, http.StatusOK, struct{}{})
 	return nil
-}
-
-// audit refuses, because an empty answer would read as "no vulnerabilities".
-func (req *request) audit() error {
-	return fault.NotFound.Errorf("%s has no source of security advisories, so nothing was audited", req.repo.Address())
 }

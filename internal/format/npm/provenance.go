@@ -59,7 +59,7 @@ func (req *request) attestations() error {
 		return fault.NotFound.Errorf("attestations are found by NAME@VERSION")
 	}
 	name, version := spec[:at], spec[at+1:]
-	return req.show(name, registry.View{Variant: "attestations " + version, MediaType: jsonType},
+	return req.show(name, registry.View{Variant: "attestations " + version, Selection: registry.Selection{Version: version}},
 		func(ctx context.Context, pkg *registry.Package, _ *registry.Contents, _ string) (object, error) {
 			file, err := pkg.File(ctx, provenanceName(name, version))
 			if err != nil {
@@ -68,6 +68,9 @@ func (req *request) attestations() error {
 			bundle, err := pkg.Read(ctx, file)
 			if err != nil {
 				return nil, err
+			}
+			if cached, _ := parseObject(bundle); cached.get("attestations") != nil {
+				return cached, nil // An upstream's answer, kept whole.
 			}
 			claim, err := parseStatement(bundle)
 			entry := object{{"predicateType", quote(claim.PredicateType)}, {"bundle", bundle}}

@@ -152,9 +152,7 @@ func verifiedDist(dist object, tarball *registry.Staged) (object, error) {
 	}
 	sums := tarball.Digests
 	actual := map[string]string{"sha1": hexToBase64(sums.SHA1), "sha256": hexToBase64(sums.SHA256), "sha512": hexToBase64(sums.SHA512)}
-	for entry := range strings.FieldsSeq(dist.text("integrity")) {
-		entry, _, _ = strings.Cut(entry, "?")
-		algorithm, claimed, _ := strings.Cut(entry, "-")
+	for algorithm, claimed := range integrityOf(dist) {
 		if want, known := actual[algorithm]; known && claimed != want {
 			return nil, fault.Invalid.Errorf("the tarball does not match dist.integrity: it arrived as %s-%s", algorithm, want)
 		}

@@ -4,26 +4,31 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
 	"strconv"
+	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/larder-registry/larder/internal/fault"
 	"github.com/larder-registry/larder/internal/httpx"
+	"github.com/larder-registry/larder/internal/registry"
+	"github.com/larder-registry/larder/internal/upstream"
 )
 
 const (
 	defaultSearchSize = 20
 	maxSearchSize     = 250
+	maxSearchOffset   = 10_000
+	// searchPatience is how long an upstream has before the cache answers instead.
+	searchPatience = 5 * time.Second
 )
 
 type searchAnswer struct {
-	Objects []searchHit `json:"objects"`
-	Total   int64       `json:"total"`
-	Time    time.Time   `json:"time"`
-}
-
-type searchHit struct {
-	Package searchPackage `json:"package"`
+	Objects []jsontext.Value `json:"objects"`
+	Total   int64            `json:"total"`
 }
 
 // searchPackage always has maintainers, date and links, or npm crashes.
@@ -42,50 +47,146 @@ type person struct {
 	Username string `json:"username"`
 }
 
+// search pages through the hosted packages that match, and then through each upstream's.
+type search struct {
+	*request
+	text       string
+	from, size int32
+	answer     searchAnswer
+	shown      map[string]bool
+}
+
 func (req *request) search() error {
 	ctx, query := req.r.Context(), req.r.URL.Query()
 	size, sizeErr := count("size", query.Get("size"), defaultSearchSize)
 	from, fromErr := count("from", query.Get("from"), 0)
-	if err := errors.Join(sizeErr, fromErr); err != nil {
+	upstreams, err := req.repo.Upstreams()
+	if err := errors.Join(sizeErr, fromErr, err); err != nil {
 		return err
 	}
-	found, total, err := req.repo.Search(ctx, query.Get("text"), from, min(size, maxSearchSize))
+	if from > maxSearchOffset {
+		return fault.Invalid.Errorf("a search reaches at most %d results deep; add a word", maxSearchOffset)
+	}
+	s := &search{request: req, text: query.Get("text"), from: from, size: min(size, maxSearchSize), shown: map[string]bool{}}
+	if err := s.addStored(ctx, registry.Hosted); err != nil {
+		return err
+	}
+	private, err := s.namesHosted(ctx)
 	if err != nil {
 		return err
 	}
-	answer := searchAnswer{Total: total, Time: time.Now().UTC()}
-	for _, name := range found {
-		hit, err := req.describe(ctx, name)
-		if errors.Is(err, fault.NotFound) {
-			continue // Unpublished a moment ago.
-		}
-		if err != nil {
+	answered := !private
+	for _, from := range upstreams {
+		answered = answered && s.addUpstream(ctx, from) == nil
+	}
+	if !answered {
+		if err := s.addStored(ctx, registry.Remote); err != nil {
 			return err
 		}
-		answer.Objects = append(answer.Objects, searchHit{hit})
 	}
-	httpx.JSON(req.w, http.StatusOK, answer)
+	httpx.JSON(req.w, http.StatusOK, s.answer)
 	return nil
 }
 
-func (req *request) describe(ctx context.Context, name string) (searchPackage, error) {
-	pkg, err := req.repo.Package(ctx, name)
-	if err != nil {
-		return searchPackage{}, err
+// window returns the part of the next source's results that the page needs.
+func (s *search) window() (skip, size int32) {
+	return int32(max(int64(s.from)-s.answer.Total, 0)), s.size - int32(len(s.answer.Objects))
+}
+
+func (s *search) add(name string, hit jsontext.Value) {
+	if !s.shown[name] && len(s.answer.Objects) < int(s.size) {
+		s.shown[name], s.answer.Objects = true, append(s.answer.Objects, hit)
 	}
-	version, err := latestOf(ctx, pkg)
+}
+
+func (s *search) addStored(ctx context.Context, kind registry.Kind) error {
+	skip, size := s.window()
+	found, total, err := s.repo.Search(ctx, kind, s.text, skip, size)
 	if err != nil {
-		return searchPackage{}, err
+		return err
+	}
+	s.answer.Total += total
+	for _, name := range found {
+		pkg, view, err := s.view(name, registry.View{Variant: "search hit", Selection: everything}, searchHit)
+		if err != nil {
+			return err
+		}
+		// One that was unpublished a moment ago, or is withheld, is left out.
+		if hit, err := pkg.Listing(ctx, view); err == nil {
+			s.add(name, hit.Body)
+		} else if !errors.Is(err, fault.NotFound) && !errors.Is(err, fault.Forbidden) {
+			return err
+		}
+	}
+	return nil
+}
+
+func searchHit(_ context.Context, _ *registry.Package, contents *registry.Contents, base string) (object, error) {
+	version, err := latestOf(contents)
+	if err != nil {
+		return nil, err
 	}
 	manifest, err := parseObject(version.Metadata)
-	links := map[string]string{"npm": req.baseURL() + name}
+	if err != nil {
+		return nil, err
+	}
+	links := map[string]string{"npm": base + contents.Name}
 	if homepage := manifest.text("homepage"); homepage != "" {
 		links["homepage"] = homepage
 	}
-	return searchPackage{
-		Name: name, Version: version.Name, Description: manifest.text("description"), Keywords: keywordsOf(manifest),
+	hit, err := json.Marshal(searchPackage{
+		Name: contents.Name, Version: version.Name, Description: manifest.text("description"), Keywords: keywordsOf(manifest),
 		Date: version.PublishedAt, Links: links, Publisher: person{version.Publisher}, Maintainers: []person{{version.Publisher}},
-	}, err
+	}, lenient, json.Deterministic(true))
+	return object{{"package", hit}}, err
+}
+
+// namesHosted reports whether passing the text on would tell an upstream a hosted name.
+func (s *search) namesHosted(ctx context.Context) (bool, error) {
+	for word := range strings.FieldsSeq(s.text) {
+		if hosted, err := s.hosts(ctx, word); hosted || err != nil {
+			return hosted, err
+		}
+	}
+	return false, nil
+}
+
+func (s *search) addUpstream(ctx context.Context, from *upstream.Endpoint) error {
+	if from.Down() {
+		return from.Stalled()
+	}
+	skip, size := s.window()
+	query := url.Values{"text": {s.text}, "from": {strconv.Itoa(int(skip))}, "size": {strconv.Itoa(int(max(size, 1)))}}
+	patient, cancel := context.WithTimeout(ctx, searchPatience)
+	defer cancel()
+	document, err := from.Fetch(patient, upstream.Request{Path: s.path, Query: query, Accept: jsonType})
+	if err != nil {
+		return err
+	}
+	var theirs searchAnswer
+	if err := json.Unmarshal(document.Body, &theirs, lenient); err != nil {
+		return err
+	}
+	s.answer.Total += max(theirs.Total, int64(len(theirs.Objects)))
+	for _, hit := range theirs.Objects {
+		fields, _ := parseObject(hit)
+		about := fields.child("package")
+		if offered, err := s.offers(ctx, about.text("name"), about.text("version")); err != nil {
+			return err
+		} else if offered {
+			s.add(about.text("name"), hit)
+		}
+	}
+	return nil
+}
+
+// offers reports whether the repository would serve an upstream's package.
+func (s *search) offers(ctx context.Context, name, version string) (bool, error) {
+	if hosted, err := s.hosts(ctx, name); hosted || err != nil || checkName(name) != nil {
+		return false, err
+	}
+	pkg, err := s.repo.Package(ctx, name)
+	return err == nil && !pkg.Blocked(version), err
 }
 
 func count(name, text string, usual int32) (int32, error) {

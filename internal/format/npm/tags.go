@@ -17,9 +17,9 @@ func tagsOf(contents *registry.Contents) object {
 }
 
 func (req *request) tags() error {
-	return req.show(req.name(), registry.View{Variant: "tags", MediaType: jsonType, Parts: registry.WithTags},
-		func(ctx context.Context, pkg *registry.Package, contents *registry.Contents, _ string) (object, error) {
-			_, err := pkg.Newest(ctx) // A package without versions is absent.
+	return req.show(req.name(), registry.View{Variant: "tags", Selection: everything},
+		func(_ context.Context, _ *registry.Package, contents *registry.Contents, _ string) (object, error) {
+			_, err := latestOf(contents) // A package without versions is absent.
 			return tagsOf(contents), err
 		})
 }

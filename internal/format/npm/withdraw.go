@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net/http"
 	"path"
-	"strings"
 
 	"github.com/larder-registry/larder/internal/fault"
 	"github.com/larder-registry/larder/internal/registry"
@@ -115,8 +114,8 @@ func (req *request) unpublish(writer *registry.Writer, kept *document) error {
 
 // unpublishTarball is the second step, which usually finds nothing left to do.
 func (req *request) unpublishTarball() error {
-	version, ok := strings.CutPrefix(strings.TrimSuffix(path.Base(req.args[1]), ".tgz"), path.Base(req.name())+"-")
-	if !ok {
+	version := identify(req.name(), path.Base(req.args[1])).Version
+	if version == "" {
 		return fault.NotFound.Errorf("%s is not a tarball of %s", req.args[1], req.name())
 	}
 	return req.done(http.StatusOK, req.repo.Edit(req.r.Context(), req.name(), func(ctx context.Context, c *registry.Change) error {

@@ -96,7 +96,7 @@ func (req *request) tags() error {
 
 func allTags(name string) registry.View {
 	return registry.View{
-		Variant: "tags of " + name, MediaType: "application/json", Parts: registry.WithTags,
+		Variant: "tags of " + name, MediaType: "application/json", Selection: registry.Selection{Parts: registry.WithTags},
 		Render: func(_ context.Context, contents *registry.Contents) ([]byte, error) {
 			list := tagList{name, make([]string, len(contents.Tags))}
 			for i, tag := range contents.Tags {
@@ -109,7 +109,7 @@ func allTags(name string) registry.View {
 
 // tagLines is the one listing from which every page of tags is cut.
 var tagLines = registry.View{
-	Variant: "tag lines", Parts: registry.WithTags,
+	Variant: "tag lines", Selection: registry.Selection{Parts: registry.WithTags},
 	Render: func(_ context.Context, contents *registry.Contents) (lines []byte, _ error) {
 		for _, tag := range contents.Tags {
 			lines = append(append(lines, tag.Name...), '\n')
@@ -167,10 +167,10 @@ func referrersOf(subject, artifactType string) registry.View {
 	// No media type holds a space, so one in the query is a + that was not escaped.
 	artifactType = strings.ReplaceAll(artifactType, " ", "+")
 	return registry.View{
-		Variant: "referrers " + subject + " " + artifactType, MediaType: noReferrers.MediaType, Subject: subject,
+		Variant: "referrers " + subject + " " + artifactType, MediaType: noReferrers.MediaType, Selection: registry.Selection{Topic: registry.Topic{Subject: subject}},
 		Render: func(_ context.Context, contents *registry.Contents) ([]byte, error) {
 			list := noReferrers
-			for _, version := range contents.Attached {
+			for _, version := range contents.Versions {
 				if len(version.Metadata) == 0 {
 					continue // It is attached by its tag alone.
 				}

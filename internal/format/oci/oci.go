@@ -18,9 +18,12 @@ const formatName = "oci"
 
 // Format serves /v2/{namespace}/{repository}/{image}/.
 var Format = registry.Format{
-	Name:            formatName,
-	Root:            "v2",
-	FirstRepository: "images",
+	Name:             formatName,
+	Root:             "v2",
+	FirstRepository:  "images",
+	Identify:         identify,
+	TagsNameVersions: true,
+	Pull:             pull,
 	Handler: func(reg *registry.Registry, users *auth.Service) httpx.Handler {
 		return func(w http.ResponseWriter, r *http.Request, path []string) {
 			req := &request{w: w, r: r, reg: reg, users: users}

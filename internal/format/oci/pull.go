@@ -44,7 +44,7 @@ func (req *request) getByDigest(pathOf func(digest.Digest) string) error {
 	if err != nil {
 		return err
 	}
-	file, err := pkg.File(req.r.Context(), pathOf(d))
+	file, err := pkg.FileToServe(req.r.Context(), pathOf(d))
 	if err != nil {
 		return err
 	}

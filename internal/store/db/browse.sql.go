@@ -123,24 +123,6 @@ func (q *Queries) ListVersions(ctx context.Context, arg ListVersionsParams) ([]L
 	return items, nil
 }
 
-const newestVersion = `-- name: NewestVersion :one
-SELECT v.name FROM packages p JOIN versions v ON v.package_id = p.id
-WHERE p.repository_id = $1 AND p.name = $2 AND v.deleted_at = 0
-ORDER BY v.id DESC LIMIT 1
-`
-
-type NewestVersionParams struct {
-	RepositoryID int64
-	Package      string
-}
-
-func (q *Queries) NewestVersion(ctx context.Context, arg NewestVersionParams) (string, error) {
-	row := q.queryRow(ctx, q.newestVersionStmt, newestVersion, arg.RepositoryID, arg.Package)
-	var name string
-	err := row.Scan(&name)
-	return name, err
-}
-
 const packageDownloads = `-- name: PackageDownloads :many
 SELECT day, CAST(SUM(downloads_count) AS BIGINT) AS downloads FROM version_downloads
 WHERE package_id = $1 AND day > $2 AND downloads_count > 0
@@ -229,7 +211,7 @@ WHERE p.repository_id = $1
   AND NOT EXISTS (SELECT 1 FROM json_each($3) w WHERE p.search_text NOT LIKE (w.value ->> 0) ESCAPE '!')
   AND EXISTS (SELECT 1 FROM versions v WHERE v.package_id = p.id AND v.deleted_at = 0)
 ORDER BY LOWER(p.name) = CAST($4 AS TEXT) DESC, LOWER(p.name) LIKE CAST($2 AS TEXT) ESCAPE '!' DESC, p.name
-LIMIT $6 OFFSET $5
+LIMIT $5
 `
 
 type SearchPackagesParams struct {
@@ -237,7 +219,6 @@ type SearchPackagesParams struct {
 	FirstPattern string
 	Patterns     string
 	Phrase       string
-	Skip         int32
 	PageSize     int32
 }
 
@@ -254,7 +235,6 @@ func (q *Queries) SearchPackages(ctx context.Context, arg SearchPackagesParams) 
 		arg.FirstPattern,
 		arg.Patterns,
 		arg.Phrase,
-		arg.Skip,
 		arg.PageSize,
 	)
 	if err != nil {

@@ -132,7 +132,7 @@ const lockPackage = `-- name: LockPackage :one
 INSERT INTO packages (id, repository_id, name, revision, search_text, created_at, updated_at)
 VALUES ($1, $2, $3, $1, $4, $5, $5)
 ON CONFLICT (repository_id, name) DO UPDATE SET revision = packages.revision + 1
-RETURNING id, revision, versions_count, description, search_text
+RETURNING id, revision, versions_count, held, description, search_text
 `
 
 type LockPackageParams struct {
@@ -147,6 +147,7 @@ type LockPackageRow struct {
 	ID            int64
 	Revision      int64
 	VersionsCount int64
+	Held          bool
 	Description   string
 	SearchText    string
 }
@@ -164,6 +165,7 @@ func (q *Queries) LockPackage(ctx context.Context, arg LockPackageParams) (LockP
 		&i.ID,
 		&i.Revision,
 		&i.VersionsCount,
+		&i.Held,
 		&i.Description,
 		&i.SearchText,
 	)
@@ -288,7 +290,7 @@ func (q *Queries) TrashVersion(ctx context.Context, arg TrashVersionParams) erro
 }
 
 const updatePackage = `-- name: UpdatePackage :exec
-UPDATE packages SET versions_count = $2, description = $3, search_text = $4, updated_at = $5 WHERE id = $1
+UPDATE packages SET versions_count = $2, description = $3, search_text = $4, updated_at = $5, held = $6 WHERE id = $1
 `
 
 type UpdatePackageParams struct {
@@ -297,6 +299,7 @@ type UpdatePackageParams struct {
 	Description   string
 	SearchText    string
 	UpdatedAt     Time
+	Held          bool
 }
 
 func (q *Queries) UpdatePackage(ctx context.Context, arg UpdatePackageParams) error {
@@ -306,6 +309,7 @@ func (q *Queries) UpdatePackage(ctx context.Context, arg UpdatePackageParams) er
 		arg.Description,
 		arg.SearchText,
 		arg.UpdatedAt,
+		arg.Held,
 	)
 	return err
 }

@@ -20,7 +20,8 @@ func (q *Queries) BlobObjectKey(ctx context.Context, id int64) (string, error) {
 }
 
 const fileByPath = `-- name: FileByPath :one
-SELECT f.id, f.package_id, f.path, f.version_id, f.blob_id, f.media_type, f.counted, f.created_at, f.deleted_at, b.id, b.namespace_id, b.sha256, b.size_bytes, b.object_key, b.md5, b.sha1, b.sha512, b.created_at, COALESCE(v.name, '') AS version, COALESCE(v.deleted_at, f.deleted_at) <> 0 AS trashed
+SELECT f.id, f.package_id, f.path, f.version_id, f.blob_id, f.media_type, f.counted, f.created_at, f.deleted_at, b.id, b.namespace_id, b.sha256, b.size_bytes, b.object_key, b.md5, b.sha1, b.sha512, b.created_at, COALESCE(v.name, '') AS version, CAST(COALESCE(v.created_at, 0) AS BIGINT) AS published,
+    COALESCE(v.deleted_at, f.deleted_at) <> 0 AS trashed
 FROM packages p
 JOIN files f ON f.package_id = p.id
 JOIN blobs b ON b.id = f.blob_id
@@ -35,10 +36,11 @@ type FileByPathParams struct {
 }
 
 type FileByPathRow struct {
-	File    File
-	Blob    Blob
-	Version string
-	Trashed bool
+	File      File
+	Blob      Blob
+	Version   string
+	Published int64
+	Trashed   bool
 }
 
 func (q *Queries) FileByPath(ctx context.Context, arg FileByPathParams) (FileByPathRow, error) {
@@ -64,6 +66,7 @@ func (q *Queries) FileByPath(ctx context.Context, arg FileByPathParams) (FileByP
 		&i.Blob.SHA512,
 		&i.Blob.CreatedAt,
 		&i.Version,
+		&i.Published,
 		&i.Trashed,
 	)
 	return i, err
@@ -75,6 +78,17 @@ SELECT EXISTS (SELECT 1 FROM files WHERE version_id = $1 AND counted)
 
 func (q *Queries) HasCountedFile(ctx context.Context, versionID sql.NullInt64) (bool, error) {
 	row := q.queryRow(ctx, q.hasCountedFileStmt, hasCountedFile, versionID)
+	var exists bool
+	err := row.Scan(&exists)
+	return exists, err
+}
+
+const hasLiveVersion = `-- name: HasLiveVersion :one
+SELECT EXISTS (SELECT 1 FROM versions WHERE package_id = $1 AND deleted_at = 0)
+`
+
+func (q *Queries) HasLiveVersion(ctx context.Context, packageID int64) (bool, error) {
+	row := q.queryRow(ctx, q.hasLiveVersionStmt, hasLiveVersion, packageID)
 	var exists bool
 	err := row.Scan(&exists)
 	return exists, err
@@ -111,38 +125,6 @@ func (q *Queries) LiveTags(ctx context.Context, packageID int64) ([]LiveTagsRow,
 		return nil, err
 	}
 	return items, nil
-}
-
-const liveVersion = `-- name: LiveVersion :one
-SELECT v.id, v.package_id, v.name, v.series, v.listed_revision, v.changed_revision, v.publisher, v.created_at, v.restored_at, v.deleted_at, v.deprecation, v.metadata, v.readme FROM packages p JOIN versions v ON v.package_id = p.id
-WHERE p.repository_id = $1 AND p.name = $2 AND v.name = $3 AND v.deleted_at = 0
-`
-
-type LiveVersionParams struct {
-	RepositoryID int64
-	Package      string
-	Name         string
-}
-
-func (q *Queries) LiveVersion(ctx context.Context, arg LiveVersionParams) (Version, error) {
-	row := q.queryRow(ctx, q.liveVersionStmt, liveVersion, arg.RepositoryID, arg.Package, arg.Name)
-	var i Version
-	err := row.Scan(
-		&i.ID,
-		&i.PackageID,
-		&i.Name,
-		&i.Series,
-		&i.ListedRevision,
-		&i.ChangedRevision,
-		&i.Publisher,
-		&i.CreatedAt,
-		&i.RestoredAt,
-		&i.DeletedAt,
-		&i.Deprecation,
-		&i.Metadata,
-		&i.Readme,
-	)
-	return i, err
 }
 
 const liveVersions = `-- name: LiveVersions :many
@@ -196,7 +178,7 @@ func (q *Queries) LiveVersions(ctx context.Context, packageID int64) ([]LiveVers
 }
 
 const packageByName = `-- name: PackageByName :one
-SELECT id, repository_id, name, revision, versions_count, description, search_text, created_at, updated_at FROM packages WHERE repository_id = $1 AND name = $2
+SELECT id, repository_id, name, revision, versions_count, held, description, search_text, created_at, updated_at FROM packages WHERE repository_id = $1 AND name = $2
 `
 
 type PackageByNameParams struct {
@@ -213,6 +195,7 @@ func (q *Queries) PackageByName(ctx context.Context, arg PackageByNameParams) (P
 		&i.Name,
 		&i.Revision,
 		&i.VersionsCount,
+		&i.Held,
 		&i.Description,
 		&i.SearchText,
 		&i.CreatedAt,
@@ -221,21 +204,28 @@ func (q *Queries) PackageByName(ctx context.Context, arg PackageByNameParams) (P
 	return i, err
 }
 
-const packageRevision = `-- name: PackageRevision :one
-SELECT p.revision FROM packages p JOIN repositories r ON r.id = p.repository_id
-WHERE p.repository_id = $1 AND p.name = $2 AND r.deleted_at = 0
+const revisions = `-- name: Revisions :one
+SELECT n.revision AS namespace_revision,
+    CAST(COALESCE((SELECT p.revision FROM packages p WHERE p.repository_id = $1 AND p.name = $2), 0) AS BIGINT) AS package_revision
+FROM namespaces n WHERE n.id = $3
 `
 
-type PackageRevisionParams struct {
+type RevisionsParams struct {
 	RepositoryID int64
 	Name         string
+	NamespaceID  int64
 }
 
-func (q *Queries) PackageRevision(ctx context.Context, arg PackageRevisionParams) (int64, error) {
-	row := q.queryRow(ctx, q.packageRevisionStmt, packageRevision, arg.RepositoryID, arg.Name)
-	var revision int64
-	err := row.Scan(&revision)
-	return revision, err
+type RevisionsRow struct {
+	NamespaceRevision int64
+	PackageRevision   int64
+}
+
+func (q *Queries) Revisions(ctx context.Context, arg RevisionsParams) (RevisionsRow, error) {
+	row := q.queryRow(ctx, q.revisionsStmt, revisions, arg.RepositoryID, arg.Name, arg.NamespaceID)
+	var i RevisionsRow
+	err := row.Scan(&i.NamespaceRevision, &i.PackageRevision)
+	return i, err
 }
 
 const taggedVersion = `-- name: TaggedVersion :one
@@ -254,4 +244,15 @@ func (q *Queries) TaggedVersion(ctx context.Context, arg TaggedVersionParams) (s
 	var name string
 	err := row.Scan(&name)
 	return name, err
+}
+
+const versionReadme = `-- name: VersionReadme :one
+SELECT readme FROM versions WHERE id = $1
+`
+
+func (q *Queries) VersionReadme(ctx context.Context, id int64) ([]byte, error) {
+	row := q.queryRow(ctx, q.versionReadmeStmt, versionReadme, id)
+	var readme []byte
+	err := row.Scan(&readme)
+	return readme, err
 }

@@ -55,6 +55,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.countBootStmt, err = db.PrepareContext(ctx, countBoot); err != nil {
 		return nil, fmt.Errorf("error preparing query CountBoot: %w", err)
 	}
+	if q.deleteDocumentStmt, err = db.PrepareContext(ctx, deleteDocument); err != nil {
+		return nil, fmt.Errorf("error preparing query DeleteDocument: %w", err)
+	}
 	if q.deleteGrantStmt, err = db.PrepareContext(ctx, deleteGrant); err != nil {
 		return nil, fmt.Errorf("error preparing query DeleteGrant: %w", err)
 	}
@@ -79,6 +82,12 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.describeTokensStmt, err = db.PrepareContext(ctx, describeTokens); err != nil {
 		return nil, fmt.Errorf("error preparing query DescribeTokens: %w", err)
 	}
+	if q.documentBodyStmt, err = db.PrepareContext(ctx, documentBody); err != nil {
+		return nil, fmt.Errorf("error preparing query DocumentBody: %w", err)
+	}
+	if q.documentStateStmt, err = db.PrepareContext(ctx, documentState); err != nil {
+		return nil, fmt.Errorf("error preparing query DocumentState: %w", err)
+	}
 	if q.dropFileStmt, err = db.PrepareContext(ctx, dropFile); err != nil {
 		return nil, fmt.Errorf("error preparing query DropFile: %w", err)
 	}
@@ -90,6 +99,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	}
 	if q.filePathsBetweenStmt, err = db.PrepareContext(ctx, filePathsBetween); err != nil {
 		return nil, fmt.Errorf("error preparing query FilePathsBetween: %w", err)
+	}
+	if q.firstSightingStmt, err = db.PrepareContext(ctx, firstSighting); err != nil {
+		return nil, fmt.Errorf("error preparing query FirstSighting: %w", err)
 	}
 	if q.forgetBatchesStmt, err = db.PrepareContext(ctx, forgetBatches); err != nil {
 		return nil, fmt.Errorf("error preparing query ForgetBatches: %w", err)
@@ -105,6 +117,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	}
 	if q.hasCountedFileStmt, err = db.PrepareContext(ctx, hasCountedFile); err != nil {
 		return nil, fmt.Errorf("error preparing query HasCountedFile: %w", err)
+	}
+	if q.hasLiveVersionStmt, err = db.PrepareContext(ctx, hasLiveVersion); err != nil {
+		return nil, fmt.Errorf("error preparing query HasLiveVersion: %w", err)
 	}
 	if q.holdBlobStmt, err = db.PrepareContext(ctx, holdBlob); err != nil {
 		return nil, fmt.Errorf("error preparing query HoldBlob: %w", err)
@@ -172,11 +187,11 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.liveFilesAmongStmt, err = db.PrepareContext(ctx, liveFilesAmong); err != nil {
 		return nil, fmt.Errorf("error preparing query LiveFilesAmong: %w", err)
 	}
+	if q.liveRepositoriesStmt, err = db.PrepareContext(ctx, liveRepositories); err != nil {
+		return nil, fmt.Errorf("error preparing query LiveRepositories: %w", err)
+	}
 	if q.liveTagsStmt, err = db.PrepareContext(ctx, liveTags); err != nil {
 		return nil, fmt.Errorf("error preparing query LiveTags: %w", err)
-	}
-	if q.liveVersionStmt, err = db.PrepareContext(ctx, liveVersion); err != nil {
-		return nil, fmt.Errorf("error preparing query LiveVersion: %w", err)
 	}
 	if q.liveVersionsStmt, err = db.PrepareContext(ctx, liveVersions); err != nil {
 		return nil, fmt.Errorf("error preparing query LiveVersions: %w", err)
@@ -186,9 +201,6 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	}
 	if q.lockPackageStmt, err = db.PrepareContext(ctx, lockPackage); err != nil {
 		return nil, fmt.Errorf("error preparing query LockPackage: %w", err)
-	}
-	if q.lockRepositoryStmt, err = db.PrepareContext(ctx, lockRepository); err != nil {
-		return nil, fmt.Errorf("error preparing query LockRepository: %w", err)
 	}
 	if q.nameInstallationStmt, err = db.PrepareContext(ctx, nameInstallation); err != nil {
 		return nil, fmt.Errorf("error preparing query NameInstallation: %w", err)
@@ -201,9 +213,6 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	}
 	if q.newestJournalEntryStmt, err = db.PrepareContext(ctx, newestJournalEntry); err != nil {
 		return nil, fmt.Errorf("error preparing query NewestJournalEntry: %w", err)
-	}
-	if q.newestVersionStmt, err = db.PrepareContext(ctx, newestVersion); err != nil {
-		return nil, fmt.Errorf("error preparing query NewestVersion: %w", err)
 	}
 	if q.nthNewestBatchStmt, err = db.PrepareContext(ctx, nthNewestBatch); err != nil {
 		return nil, fmt.Errorf("error preparing query NthNewestBatch: %w", err)
@@ -226,20 +235,23 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.packageNamesBetweenStmt, err = db.PrepareContext(ctx, packageNamesBetween); err != nil {
 		return nil, fmt.Errorf("error preparing query PackageNamesBetween: %w", err)
 	}
-	if q.packageRevisionStmt, err = db.PrepareContext(ctx, packageRevision); err != nil {
-		return nil, fmt.Errorf("error preparing query PackageRevision: %w", err)
-	}
 	if q.packageWithPartStmt, err = db.PrepareContext(ctx, packageWithPart); err != nil {
 		return nil, fmt.Errorf("error preparing query PackageWithPart: %w", err)
 	}
 	if q.pendingJournalStmt, err = db.PrepareContext(ctx, pendingJournal); err != nil {
 		return nil, fmt.Errorf("error preparing query PendingJournal: %w", err)
 	}
+	if q.putDocumentStmt, err = db.PrepareContext(ctx, putDocument); err != nil {
+		return nil, fmt.Errorf("error preparing query PutDocument: %w", err)
+	}
 	if q.raiseBatchHorizonStmt, err = db.PrepareContext(ctx, raiseBatchHorizon); err != nil {
 		return nil, fmt.Errorf("error preparing query RaiseBatchHorizon: %w", err)
 	}
 	if q.recordBatchStmt, err = db.PrepareContext(ctx, recordBatch); err != nil {
 		return nil, fmt.Errorf("error preparing query RecordBatch: %w", err)
+	}
+	if q.recordSightingsStmt, err = db.PrepareContext(ctx, recordSightings); err != nil {
+		return nil, fmt.Errorf("error preparing query RecordSightings: %w", err)
 	}
 	if q.recordedBatchesStmt, err = db.PrepareContext(ctx, recordedBatches); err != nil {
 		return nil, fmt.Errorf("error preparing query RecordedBatches: %w", err)
@@ -280,6 +292,15 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.restoreVersionStmt, err = db.PrepareContext(ctx, restoreVersion); err != nil {
 		return nil, fmt.Errorf("error preparing query RestoreVersion: %w", err)
 	}
+	if q.reviseNamespaceStmt, err = db.PrepareContext(ctx, reviseNamespace); err != nil {
+		return nil, fmt.Errorf("error preparing query ReviseNamespace: %w", err)
+	}
+	if q.reviseRepositoryStmt, err = db.PrepareContext(ctx, reviseRepository); err != nil {
+		return nil, fmt.Errorf("error preparing query ReviseRepository: %w", err)
+	}
+	if q.revisionsStmt, err = db.PrepareContext(ctx, revisions); err != nil {
+		return nil, fmt.Errorf("error preparing query Revisions: %w", err)
+	}
 	if q.searchPackagesStmt, err = db.PrepareContext(ctx, searchPackages); err != nil {
 		return nil, fmt.Errorf("error preparing query SearchPackages: %w", err)
 	}
@@ -313,11 +334,17 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.tagsOfVersionStmt, err = db.PrepareContext(ctx, tagsOfVersion); err != nil {
 		return nil, fmt.Errorf("error preparing query TagsOfVersion: %w", err)
 	}
+	if q.tagsSeenOnStmt, err = db.PrepareContext(ctx, tagsSeenOn); err != nil {
+		return nil, fmt.Errorf("error preparing query TagsSeenOn: %w", err)
+	}
 	if q.tokenByHashStmt, err = db.PrepareContext(ctx, tokenByHash); err != nil {
 		return nil, fmt.Errorf("error preparing query TokenByHash: %w", err)
 	}
 	if q.tokenByIDStmt, err = db.PrepareContext(ctx, tokenByID); err != nil {
 		return nil, fmt.Errorf("error preparing query TokenByID: %w", err)
+	}
+	if q.topicSightingsStmt, err = db.PrepareContext(ctx, topicSightings); err != nil {
+		return nil, fmt.Errorf("error preparing query TopicSightings: %w", err)
 	}
 	if q.trashPartStmt, err = db.PrepareContext(ctx, trashPart); err != nil {
 		return nil, fmt.Errorf("error preparing query TrashPart: %w", err)
@@ -357,6 +384,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	}
 	if q.versionByNameStmt, err = db.PrepareContext(ctx, versionByName); err != nil {
 		return nil, fmt.Errorf("error preparing query VersionByName: %w", err)
+	}
+	if q.versionReadmeStmt, err = db.PrepareContext(ctx, versionReadme); err != nil {
+		return nil, fmt.Errorf("error preparing query VersionReadme: %w", err)
 	}
 	return &q, nil
 }
@@ -418,6 +448,11 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing countBootStmt: %w", cerr)
 		}
 	}
+	if q.deleteDocumentStmt != nil {
+		if cerr := q.deleteDocumentStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing deleteDocumentStmt: %w", cerr)
+		}
+	}
 	if q.deleteGrantStmt != nil {
 		if cerr := q.deleteGrantStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing deleteGrantStmt: %w", cerr)
@@ -458,6 +493,16 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing describeTokensStmt: %w", cerr)
 		}
 	}
+	if q.documentBodyStmt != nil {
+		if cerr := q.documentBodyStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing documentBodyStmt: %w", cerr)
+		}
+	}
+	if q.documentStateStmt != nil {
+		if cerr := q.documentStateStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing documentStateStmt: %w", cerr)
+		}
+	}
 	if q.dropFileStmt != nil {
 		if cerr := q.dropFileStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing dropFileStmt: %w", cerr)
@@ -476,6 +521,11 @@ func (q *Queries) Close() error {
 	if q.filePathsBetweenStmt != nil {
 		if cerr := q.filePathsBetweenStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing filePathsBetweenStmt: %w", cerr)
+		}
+	}
+	if q.firstSightingStmt != nil {
+		if cerr := q.firstSightingStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing firstSightingStmt: %w", cerr)
 		}
 	}
 	if q.forgetBatchesStmt != nil {
@@ -501,6 +551,11 @@ func (q *Queries) Close() error {
 	if q.hasCountedFileStmt != nil {
 		if cerr := q.hasCountedFileStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing hasCountedFileStmt: %w", cerr)
+		}
+	}
+	if q.hasLiveVersionStmt != nil {
+		if cerr := q.hasLiveVersionStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing hasLiveVersionStmt: %w", cerr)
 		}
 	}
 	if q.holdBlobStmt != nil {
@@ -613,14 +668,14 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing liveFilesAmongStmt: %w", cerr)
 		}
 	}
+	if q.liveRepositoriesStmt != nil {
+		if cerr := q.liveRepositoriesStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing liveRepositoriesStmt: %w", cerr)
+		}
+	}
 	if q.liveTagsStmt != nil {
 		if cerr := q.liveTagsStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing liveTagsStmt: %w", cerr)
-		}
-	}
-	if q.liveVersionStmt != nil {
-		if cerr := q.liveVersionStmt.Close(); cerr != nil {
-			err = fmt.Errorf("error closing liveVersionStmt: %w", cerr)
 		}
 	}
 	if q.liveVersionsStmt != nil {
@@ -636,11 +691,6 @@ func (q *Queries) Close() error {
 	if q.lockPackageStmt != nil {
 		if cerr := q.lockPackageStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing lockPackageStmt: %w", cerr)
-		}
-	}
-	if q.lockRepositoryStmt != nil {
-		if cerr := q.lockRepositoryStmt.Close(); cerr != nil {
-			err = fmt.Errorf("error closing lockRepositoryStmt: %w", cerr)
 		}
 	}
 	if q.nameInstallationStmt != nil {
@@ -661,11 +711,6 @@ func (q *Queries) Close() error {
 	if q.newestJournalEntryStmt != nil {
 		if cerr := q.newestJournalEntryStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing newestJournalEntryStmt: %w", cerr)
-		}
-	}
-	if q.newestVersionStmt != nil {
-		if cerr := q.newestVersionStmt.Close(); cerr != nil {
-			err = fmt.Errorf("error closing newestVersionStmt: %w", cerr)
 		}
 	}
 	if q.nthNewestBatchStmt != nil {
@@ -703,11 +748,6 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing packageNamesBetweenStmt: %w", cerr)
 		}
 	}
-	if q.packageRevisionStmt != nil {
-		if cerr := q.packageRevisionStmt.Close(); cerr != nil {
-			err = fmt.Errorf("error closing packageRevisionStmt: %w", cerr)
-		}
-	}
 	if q.packageWithPartStmt != nil {
 		if cerr := q.packageWithPartStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing packageWithPartStmt: %w", cerr)
@@ -718,6 +758,11 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing pendingJournalStmt: %w", cerr)
 		}
 	}
+	if q.putDocumentStmt != nil {
+		if cerr := q.putDocumentStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing putDocumentStmt: %w", cerr)
+		}
+	}
 	if q.raiseBatchHorizonStmt != nil {
 		if cerr := q.raiseBatchHorizonStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing raiseBatchHorizonStmt: %w", cerr)
@@ -726,6 +771,11 @@ func (q *Queries) Close() error {
 	if q.recordBatchStmt != nil {
 		if cerr := q.recordBatchStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing recordBatchStmt: %w", cerr)
+		}
+	}
+	if q.recordSightingsStmt != nil {
+		if cerr := q.recordSightingsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing recordSightingsStmt: %w", cerr)
 		}
 	}
 	if q.recordedBatchesStmt != nil {
@@ -793,6 +843,21 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing restoreVersionStmt: %w", cerr)
 		}
 	}
+	if q.reviseNamespaceStmt != nil {
+		if cerr := q.reviseNamespaceStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing reviseNamespaceStmt: %w", cerr)
+		}
+	}
+	if q.reviseRepositoryStmt != nil {
+		if cerr := q.reviseRepositoryStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing reviseRepositoryStmt: %w", cerr)
+		}
+	}
+	if q.revisionsStmt != nil {
+		if cerr := q.revisionsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing revisionsStmt: %w", cerr)
+		}
+	}
 	if q.searchPackagesStmt != nil {
 		if cerr := q.searchPackagesStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing searchPackagesStmt: %w", cerr)
@@ -848,6 +913,11 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing tagsOfVersionStmt: %w", cerr)
 		}
 	}
+	if q.tagsSeenOnStmt != nil {
+		if cerr := q.tagsSeenOnStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing tagsSeenOnStmt: %w", cerr)
+		}
+	}
 	if q.tokenByHashStmt != nil {
 		if cerr := q.tokenByHashStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing tokenByHashStmt: %w", cerr)
@@ -856,6 +926,11 @@ func (q *Queries) Close() error {
 	if q.tokenByIDStmt != nil {
 		if cerr := q.tokenByIDStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing tokenByIDStmt: %w", cerr)
+		}
+	}
+	if q.topicSightingsStmt != nil {
+		if cerr := q.topicSightingsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing topicSightingsStmt: %w", cerr)
 		}
 	}
 	if q.trashPartStmt != nil {
@@ -923,6 +998,11 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing versionByNameStmt: %w", cerr)
 		}
 	}
+	if q.versionReadmeStmt != nil {
+		if cerr := q.versionReadmeStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing versionReadmeStmt: %w", cerr)
+		}
+	}
 	return err
 }
 
@@ -973,6 +1053,7 @@ type Queries struct {
 	blobObjectKeyStmt          *sql.Stmt
 	claimJournalStmt           *sql.Stmt
 	countBootStmt              *sql.Stmt
+	deleteDocumentStmt         *sql.Stmt
 	deleteGrantStmt            *sql.Stmt
 	deleteTagStmt              *sql.Stmt
 	deleteTagsOfVersionStmt    *sql.Stmt
@@ -981,15 +1062,19 @@ type Queries struct {
 	deleteUserStmt             *sql.Stmt
 	deprecateVersionStmt       *sql.Stmt
 	describeTokensStmt         *sql.Stmt
+	documentBodyStmt           *sql.Stmt
+	documentStateStmt          *sql.Stmt
 	dropFileStmt               *sql.Stmt
 	dropVersionFilesStmt       *sql.Stmt
 	fileByPathStmt             *sql.Stmt
 	filePathsBetweenStmt       *sql.Stmt
+	firstSightingStmt          *sql.Stmt
 	forgetBatchesStmt          *sql.Stmt
 	grantByIDStmt              *sql.Stmt
 	grantsOfUserStmt           *sql.Stmt
 	growUploadStmt             *sql.Stmt
 	hasCountedFileStmt         *sql.Stmt
+	hasLiveVersionStmt         *sql.Stmt
 	holdBlobStmt               *sql.Stmt
 	insertEdgesStmt            *sql.Stmt
 	insertFileStmt             *sql.Stmt
@@ -1012,17 +1097,15 @@ type Queries struct {
 	liveDependantOfPathStmt    *sql.Stmt
 	liveDependantOfVersionStmt *sql.Stmt
 	liveFilesAmongStmt         *sql.Stmt
+	liveRepositoriesStmt       *sql.Stmt
 	liveTagsStmt               *sql.Stmt
-	liveVersionStmt            *sql.Stmt
 	liveVersionsStmt           *sql.Stmt
 	lockInstanceStmt           *sql.Stmt
 	lockPackageStmt            *sql.Stmt
-	lockRepositoryStmt         *sql.Stmt
 	nameInstallationStmt       *sql.Stmt
 	namespaceByNameStmt        *sql.Stmt
 	neededBytesStmt            *sql.Stmt
 	newestJournalEntryStmt     *sql.Stmt
-	newestVersionStmt          *sql.Stmt
 	nthNewestBatchStmt         *sql.Stmt
 	oldestJournalEntryStmt     *sql.Stmt
 	overdueNamespacesStmt      *sql.Stmt
@@ -1030,11 +1113,12 @@ type Queries struct {
 	packageByNameStmt          *sql.Stmt
 	packageDownloadsStmt       *sql.Stmt
 	packageNamesBetweenStmt    *sql.Stmt
-	packageRevisionStmt        *sql.Stmt
 	packageWithPartStmt        *sql.Stmt
 	pendingJournalStmt         *sql.Stmt
+	putDocumentStmt            *sql.Stmt
 	raiseBatchHorizonStmt      *sql.Stmt
 	recordBatchStmt            *sql.Stmt
+	recordSightingsStmt        *sql.Stmt
 	recordedBatchesStmt        *sql.Stmt
 	recountNamespaceStmt       *sql.Stmt
 	recountRepositoryStmt      *sql.Stmt
@@ -1048,6 +1132,9 @@ type Queries struct {
 	repositoryDownloadsStmt    *sql.Stmt
 	restorePartStmt            *sql.Stmt
 	restoreVersionStmt         *sql.Stmt
+	reviseNamespaceStmt        *sql.Stmt
+	reviseRepositoryStmt       *sql.Stmt
+	revisionsStmt              *sql.Stmt
 	searchPackagesStmt         *sql.Stmt
 	seriesFilesStmt            *sql.Stmt
 	setAdminTokenStmt          *sql.Stmt
@@ -1059,8 +1146,10 @@ type Queries struct {
 	setVersionMetadataStmt     *sql.Stmt
 	taggedVersionStmt          *sql.Stmt
 	tagsOfVersionStmt          *sql.Stmt
+	tagsSeenOnStmt             *sql.Stmt
 	tokenByHashStmt            *sql.Stmt
 	tokenByIDStmt              *sql.Stmt
+	topicSightingsStmt         *sql.Stmt
 	trashPartStmt              *sql.Stmt
 	trashVersionStmt           *sql.Stmt
 	unlinkUnusedBlobStmt       *sql.Stmt
@@ -1074,6 +1163,7 @@ type Queries struct {
 	userByIDStmt               *sql.Stmt
 	userByNameStmt             *sql.Stmt
 	versionByNameStmt          *sql.Stmt
+	versionReadmeStmt          *sql.Stmt
 }
 
 func (q *Queries) WithTx(tx *sql.Tx) *Queries {
@@ -1091,6 +1181,7 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		blobObjectKeyStmt:          q.blobObjectKeyStmt,
 		claimJournalStmt:           q.claimJournalStmt,
 		countBootStmt:              q.countBootStmt,
+		deleteDocumentStmt:         q.deleteDocumentStmt,
 		deleteGrantStmt:            q.deleteGrantStmt,
 		deleteTagStmt:              q.deleteTagStmt,
 		deleteTagsOfVersionStmt:    q.deleteTagsOfVersionStmt,
@@ -1099,15 +1190,19 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		deleteUserStmt:             q.deleteUserStmt,
 		deprecateVersionStmt:       q.deprecateVersionStmt,
 		describeTokensStmt:         q.describeTokensStmt,
+		documentBodyStmt:           q.documentBodyStmt,
+		documentStateStmt:          q.documentStateStmt,
 		dropFileStmt:               q.dropFileStmt,
 		dropVersionFilesStmt:       q.dropVersionFilesStmt,
 		fileByPathStmt:             q.fileByPathStmt,
 		filePathsBetweenStmt:       q.filePathsBetweenStmt,
+		firstSightingStmt:          q.firstSightingStmt,
 		forgetBatchesStmt:          q.forgetBatchesStmt,
 		grantByIDStmt:              q.grantByIDStmt,
 		grantsOfUserStmt:           q.grantsOfUserStmt,
 		growUploadStmt:             q.growUploadStmt,
 		hasCountedFileStmt:         q.hasCountedFileStmt,
+		hasLiveVersionStmt:         q.hasLiveVersionStmt,
 		holdBlobStmt:               q.holdBlobStmt,
 		insertEdgesStmt:            q.insertEdgesStmt,
 		insertFileStmt:             q.insertFileStmt,
@@ -1130,17 +1225,15 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		liveDependantOfPathStmt:    q.liveDependantOfPathStmt,
 		liveDependantOfVersionStmt: q.liveDependantOfVersionStmt,
 		liveFilesAmongStmt:         q.liveFilesAmongStmt,
+		liveRepositoriesStmt:       q.liveRepositoriesStmt,
 		liveTagsStmt:               q.liveTagsStmt,
-		liveVersionStmt:            q.liveVersionStmt,
 		liveVersionsStmt:           q.liveVersionsStmt,
 		lockInstanceStmt:           q.lockInstanceStmt,
 		lockPackageStmt:            q.lockPackageStmt,
-		lockRepositoryStmt:         q.lockRepositoryStmt,
 		nameInstallationStmt:       q.nameInstallationStmt,
 		namespaceByNameStmt:        q.namespaceByNameStmt,
 		neededBytesStmt:            q.neededBytesStmt,
 		newestJournalEntryStmt:     q.newestJournalEntryStmt,
-		newestVersionStmt:          q.newestVersionStmt,
 		nthNewestBatchStmt:         q.nthNewestBatchStmt,
 		oldestJournalEntryStmt:     q.oldestJournalEntryStmt,
 		overdueNamespacesStmt:      q.overdueNamespacesStmt,
@@ -1148,11 +1241,12 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		packageByNameStmt:          q.packageByNameStmt,
 		packageDownloadsStmt:       q.packageDownloadsStmt,
 		packageNamesBetweenStmt:    q.packageNamesBetweenStmt,
-		packageRevisionStmt:        q.packageRevisionStmt,
 		packageWithPartStmt:        q.packageWithPartStmt,
 		pendingJournalStmt:         q.pendingJournalStmt,
+		putDocumentStmt:            q.putDocumentStmt,
 		raiseBatchHorizonStmt:      q.raiseBatchHorizonStmt,
 		recordBatchStmt:            q.recordBatchStmt,
+		recordSightingsStmt:        q.recordSightingsStmt,
 		recordedBatchesStmt:        q.recordedBatchesStmt,
 		recountNamespaceStmt:       q.recountNamespaceStmt,
 		recountRepositoryStmt:      q.recountRepositoryStmt,
@@ -1166,6 +1260,9 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		repositoryDownloadsStmt:    q.repositoryDownloadsStmt,
 		restorePartStmt:            q.restorePartStmt,
 		restoreVersionStmt:         q.restoreVersionStmt,
+		reviseNamespaceStmt:        q.reviseNamespaceStmt,
+		reviseRepositoryStmt:       q.reviseRepositoryStmt,
+		revisionsStmt:              q.revisionsStmt,
 		searchPackagesStmt:         q.searchPackagesStmt,
 		seriesFilesStmt:            q.seriesFilesStmt,
 		setAdminTokenStmt:          q.setAdminTokenStmt,
@@ -1177,8 +1274,10 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		setVersionMetadataStmt:     q.setVersionMetadataStmt,
 		taggedVersionStmt:          q.taggedVersionStmt,
 		tagsOfVersionStmt:          q.tagsOfVersionStmt,
+		tagsSeenOnStmt:             q.tagsSeenOnStmt,
 		tokenByHashStmt:            q.tokenByHashStmt,
 		tokenByIDStmt:              q.tokenByIDStmt,
+		topicSightingsStmt:         q.topicSightingsStmt,
 		trashPartStmt:              q.trashPartStmt,
 		trashVersionStmt:           q.trashVersionStmt,
 		unlinkUnusedBlobStmt:       q.unlinkUnusedBlobStmt,
@@ -1192,5 +1291,6 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		userByIDStmt:               q.userByIDStmt,
 		userByNameStmt:             q.userByNameStmt,
 		versionByNameStmt:          q.versionByNameStmt,
+		versionReadmeStmt:          q.versionReadmeStmt,
 	}
 }

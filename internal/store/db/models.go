@@ -60,6 +60,7 @@ type Journal struct {
 type Namespace struct {
 	ID                    int64
 	Name                  string
+	Revision              int64
 	QuotaBytes            int64
 	ComponentsCount       int64
 	DeduplicatedSizeBytes int64
@@ -73,6 +74,7 @@ type Package struct {
 	Name          string
 	Revision      int64
 	VersionsCount int64
+	Held          bool
 	Description   string
 	SearchText    string
 	CreatedAt     Time
@@ -86,6 +88,8 @@ type Repository struct {
 	Format           string
 	Kind             string
 	Settings         string
+	Revision         int64
+	Credentials      []byte
 	ArtifactsCount   int64
 	SizeBytes        int64
 	DownloadsCount   int64

@@ -33,8 +33,8 @@ func (q *Queries) InsertNamespace(ctx context.Context, arg InsertNamespaceParams
 }
 
 const insertRepository = `-- name: InsertRepository :execrows
-INSERT INTO repositories (id, namespace_id, name, format, kind, settings, created_at)
-VALUES ($1, $2, $3, $4, $5, $6, $7)
+INSERT INTO repositories (id, namespace_id, name, format, kind, settings, credentials, created_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
 ON CONFLICT DO NOTHING
 `
 
@@ -45,6 +45,7 @@ type InsertRepositoryParams struct {
 	Format      string
 	Kind        string
 	Settings    string
+	Credentials []byte
 	CreatedAt   Time
 }
 
@@ -56,6 +57,7 @@ func (q *Queries) InsertRepository(ctx context.Context, arg InsertRepositoryPara
 		arg.Format,
 		arg.Kind,
 		arg.Settings,
+		arg.Credentials,
 		arg.CreatedAt,
 	)
 	if err != nil {
@@ -65,7 +67,7 @@ func (q *Queries) InsertRepository(ctx context.Context, arg InsertRepositoryPara
 }
 
 const listNamespaces = `-- name: ListNamespaces :many
-SELECT id, name, quota_bytes, components_count, deduplicated_size_bytes, created_at, last_reconciled_at FROM namespaces WHERE name > $1 ORDER BY name LIMIT $2
+SELECT id, name, revision, quota_bytes, components_count, deduplicated_size_bytes, created_at, last_reconciled_at FROM namespaces WHERE name > $1 ORDER BY name LIMIT $2
 `
 
 type ListNamespacesParams struct {
@@ -85,6 +87,7 @@ func (q *Queries) ListNamespaces(ctx context.Context, arg ListNamespacesParams) 
 		if err := rows.Scan(
 			&i.ID,
 			&i.Name,
+			&i.Revision,
 			&i.QuotaBytes,
 			&i.ComponentsCount,
 			&i.DeduplicatedSizeBytes,
@@ -105,7 +108,7 @@ func (q *Queries) ListNamespaces(ctx context.Context, arg ListNamespacesParams) 
 }
 
 const listRepositories = `-- name: ListRepositories :many
-SELECT id, namespace_id, name, format, kind, settings, artifacts_count, size_bytes, downloads_count, created_at, last_updated_at, last_reconciled_at, deleted_at FROM repositories WHERE namespace_id = $1 AND name > $2
+SELECT id, namespace_id, name, format, kind, settings, revision, credentials, artifacts_count, size_bytes, downloads_count, created_at, last_updated_at, last_reconciled_at, deleted_at FROM repositories WHERE namespace_id = $1 AND name > $2
 ORDER BY name LIMIT $3
 `
 
@@ -131,6 +134,8 @@ func (q *Queries) ListRepositories(ctx context.Context, arg ListRepositoriesPara
 			&i.Format,
 			&i.Kind,
 			&i.Settings,
+			&i.Revision,
+			&i.Credentials,
 			&i.ArtifactsCount,
 			&i.SizeBytes,
 			&i.DownloadsCount,
@@ -152,33 +157,51 @@ func (q *Queries) ListRepositories(ctx context.Context, arg ListRepositoriesPara
 	return items, nil
 }
 
-const lockRepository = `-- name: LockRepository :one
-UPDATE repositories SET settings = settings WHERE id = $1 RETURNING id, namespace_id, name, format, kind, settings, artifacts_count, size_bytes, downloads_count, created_at, last_updated_at, last_reconciled_at, deleted_at
+const liveRepositories = `-- name: LiveRepositories :many
+SELECT id, namespace_id, name, format, kind, settings, revision, credentials, artifacts_count, size_bytes, downloads_count, created_at, last_updated_at, last_reconciled_at, deleted_at FROM repositories WHERE namespace_id = $1 AND deleted_at = 0
 `
 
-func (q *Queries) LockRepository(ctx context.Context, id int64) (Repository, error) {
-	row := q.queryRow(ctx, q.lockRepositoryStmt, lockRepository, id)
-	var i Repository
-	err := row.Scan(
-		&i.ID,
-		&i.NamespaceID,
-		&i.Name,
-		&i.Format,
-		&i.Kind,
-		&i.Settings,
-		&i.ArtifactsCount,
-		&i.SizeBytes,
-		&i.DownloadsCount,
-		&i.CreatedAt,
-		&i.LastUpdatedAt,
-		&i.LastReconciledAt,
-		&i.DeletedAt,
-	)
-	return i, err
+func (q *Queries) LiveRepositories(ctx context.Context, namespaceID int64) ([]Repository, error) {
+	rows, err := q.query(ctx, q.liveRepositoriesStmt, liveRepositories, namespaceID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Repository
+	for rows.Next() {
+		var i Repository
+		if err := rows.Scan(
+			&i.ID,
+			&i.NamespaceID,
+			&i.Name,
+			&i.Format,
+			&i.Kind,
+			&i.Settings,
+			&i.Revision,
+			&i.Credentials,
+			&i.ArtifactsCount,
+			&i.SizeBytes,
+			&i.DownloadsCount,
+			&i.CreatedAt,
+			&i.LastUpdatedAt,
+			&i.LastReconciledAt,
+			&i.DeletedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const namespaceByName = `-- name: NamespaceByName :one
-SELECT id, name, quota_bytes, components_count, deduplicated_size_bytes, created_at, last_reconciled_at FROM namespaces WHERE name = $1
+SELECT id, name, revision, quota_bytes, components_count, deduplicated_size_bytes, created_at, last_reconciled_at FROM namespaces WHERE name = $1
 `
 
 func (q *Queries) NamespaceByName(ctx context.Context, name string) (Namespace, error) {
@@ -187,6 +210,7 @@ func (q *Queries) NamespaceByName(ctx context.Context, name string) (Namespace, 
 	err := row.Scan(
 		&i.ID,
 		&i.Name,
+		&i.Revision,
 		&i.QuotaBytes,
 		&i.ComponentsCount,
 		&i.DeduplicatedSizeBytes,
@@ -197,7 +221,7 @@ func (q *Queries) NamespaceByName(ctx context.Context, name string) (Namespace, 
 }
 
 const repositoryByName = `-- name: RepositoryByName :one
-SELECT r.id, r.namespace_id, r.name, r.format, r.kind, r.settings, r.artifacts_count, r.size_bytes, r.downloads_count, r.created_at, r.last_updated_at, r.last_reconciled_at, r.deleted_at FROM repositories r JOIN namespaces n ON n.id = r.namespace_id
+SELECT r.id, r.namespace_id, r.name, r.format, r.kind, r.settings, r.revision, r.credentials, r.artifacts_count, r.size_bytes, r.downloads_count, r.created_at, r.last_updated_at, r.last_reconciled_at, r.deleted_at, n.revision AS namespace_revision FROM repositories r JOIN namespaces n ON n.id = r.namespace_id
 WHERE n.name = $1 AND r.name = $2
 `
 
@@ -206,25 +230,51 @@ type RepositoryByNameParams struct {
 	Name      string
 }
 
-func (q *Queries) RepositoryByName(ctx context.Context, arg RepositoryByNameParams) (Repository, error) {
+type RepositoryByNameRow struct {
+	Repository        Repository
+	NamespaceRevision int64
+}
+
+func (q *Queries) RepositoryByName(ctx context.Context, arg RepositoryByNameParams) (RepositoryByNameRow, error) {
 	row := q.queryRow(ctx, q.repositoryByNameStmt, repositoryByName, arg.Namespace, arg.Name)
-	var i Repository
+	var i RepositoryByNameRow
 	err := row.Scan(
-		&i.ID,
-		&i.NamespaceID,
-		&i.Name,
-		&i.Format,
-		&i.Kind,
-		&i.Settings,
-		&i.ArtifactsCount,
-		&i.SizeBytes,
-		&i.DownloadsCount,
-		&i.CreatedAt,
-		&i.LastUpdatedAt,
-		&i.LastReconciledAt,
-		&i.DeletedAt,
+		&i.Repository.ID,
+		&i.Repository.NamespaceID,
+		&i.Repository.Name,
+		&i.Repository.Format,
+		&i.Repository.Kind,
+		&i.Repository.Settings,
+		&i.Repository.Revision,
+		&i.Repository.Credentials,
+		&i.Repository.ArtifactsCount,
+		&i.Repository.SizeBytes,
+		&i.Repository.DownloadsCount,
+		&i.Repository.CreatedAt,
+		&i.Repository.LastUpdatedAt,
+		&i.Repository.LastReconciledAt,
+		&i.Repository.DeletedAt,
+		&i.NamespaceRevision,
 	)
 	return i, err
+}
+
+const reviseNamespace = `-- name: ReviseNamespace :exec
+UPDATE namespaces SET revision = revision + 1 WHERE id = $1
+`
+
+func (q *Queries) ReviseNamespace(ctx context.Context, id int64) error {
+	_, err := q.exec(ctx, q.reviseNamespaceStmt, reviseNamespace, id)
+	return err
+}
+
+const reviseRepository = `-- name: ReviseRepository :exec
+UPDATE repositories SET revision = revision + 1 WHERE id = $1
+`
+
+func (q *Queries) ReviseRepository(ctx context.Context, id int64) error {
+	_, err := q.exec(ctx, q.reviseRepositoryStmt, reviseRepository, id)
+	return err
 }
 
 const setQuota = `-- name: SetQuota :exec
@@ -256,15 +306,16 @@ func (q *Queries) SetRepositoryDeleted(ctx context.Context, arg SetRepositoryDel
 }
 
 const setRepositorySettings = `-- name: SetRepositorySettings :exec
-UPDATE repositories SET settings = $1 WHERE id = $2
+UPDATE repositories SET settings = $1, credentials = $2, revision = revision + 1 WHERE id = $3
 `
 
 type SetRepositorySettingsParams struct {
-	Settings string
-	ID       int64
+	Settings    string
+	Credentials []byte
+	ID          int64
 }
 
 func (q *Queries) SetRepositorySettings(ctx context.Context, arg SetRepositorySettingsParams) error {
-	_, err := q.exec(ctx, q.setRepositorySettingsStmt, setRepositorySettings, arg.Settings, arg.ID)
+	_, err := q.exec(ctx, q.setRepositorySettingsStmt, setRepositorySettings, arg.Settings, arg.Credentials, arg.ID)
 	return err
 }

@@ -15,6 +15,8 @@ INSERT INTO instance (id) VALUES (1);
 CREATE TABLE namespaces (
     id                      BIGINT PRIMARY KEY,
     name                    TEXT COLLATE "C" NOT NULL UNIQUE,
+    -- Raised by each change of one of its repositories.
+    revision                BIGINT NOT NULL DEFAULT 1,
     quota_bytes             BIGINT NOT NULL DEFAULT 0,
     components_count        BIGINT NOT NULL DEFAULT 0,
     deduplicated_size_bytes BIGINT NOT NULL DEFAULT 0,
@@ -30,6 +32,10 @@ CREATE TABLE repositories (
     kind               TEXT NOT NULL,
     -- JSON: everything that a manager can change.
     settings           TEXT NOT NULL,
+    -- Raised by each change of the settings, and by a purge.
+    revision           BIGINT NOT NULL DEFAULT 1,
+    -- The upstream's, encrypted.
+    credentials        BYTEA,
     artifacts_count    BIGINT NOT NULL DEFAULT 0,
     size_bytes         BIGINT NOT NULL DEFAULT 0,
     downloads_count    BIGINT NOT NULL DEFAULT 0,

@@ -7,6 +7,8 @@ CREATE TABLE packages (
     revision       BIGINT NOT NULL,
     -- Trashed versions included.
     versions_count BIGINT NOT NULL DEFAULT 0,
+    -- Whether the name hides an upstream's: from its first version until it is released.
+    held           BOOLEAN NOT NULL DEFAULT FALSE,
     description    TEXT NOT NULL DEFAULT '',
     -- The name, description and keywords in lower case.
     search_text    TEXT NOT NULL,

@@ -37,9 +37,4 @@ WHERE p.repository_id = @repository_id
   AND NOT EXISTS (SELECT 1 FROM json_each(@patterns) w WHERE p.search_text NOT LIKE (w.value ->> 0) ESCAPE '!')
   AND EXISTS (SELECT 1 FROM versions v WHERE v.package_id = p.id AND v.deleted_at = 0)
 ORDER BY LOWER(p.name) = CAST(@phrase AS TEXT) DESC, LOWER(p.name) LIKE CAST(@first_pattern AS TEXT) ESCAPE '!' DESC, p.name
-LIMIT @page_size OFFSET @skip;
-
--- name: NewestVersion :one
-SELECT v.name FROM packages p JOIN versions v ON v.package_id = p.id
-WHERE p.repository_id = @repository_id AND p.name = @package AND v.deleted_at = 0
-ORDER BY v.id DESC LIMIT 1;
+LIMIT @page_size;

@@ -1,6 +1,7 @@
--- name: PackageRevision :one
-SELECT p.revision FROM packages p JOIN repositories r ON r.id = p.repository_id
-WHERE p.repository_id = @repository_id AND p.name = @name AND r.deleted_at = 0;
+-- name: Revisions :one
+SELECT n.revision AS namespace_revision,
+    CAST(COALESCE((SELECT p.revision FROM packages p WHERE p.repository_id = @repository_id AND p.name = @name), 0) AS BIGINT) AS package_revision
+FROM namespaces n WHERE n.id = @namespace_id;
 
 -- name: PackageByName :one
 SELECT * FROM packages WHERE repository_id = @repository_id AND name = @name;
@@ -9,9 +10,11 @@ SELECT * FROM packages WHERE repository_id = @repository_id AND name = @name;
 SELECT id, name, series, listed_revision, changed_revision, publisher, created_at, deprecation, metadata
 FROM versions WHERE package_id = $1 AND deleted_at = 0 ORDER BY id;
 
--- name: LiveVersion :one
-SELECT v.* FROM packages p JOIN versions v ON v.package_id = p.id
-WHERE p.repository_id = @repository_id AND p.name = @package AND v.name = @name AND v.deleted_at = 0;
+-- name: HasLiveVersion :one
+SELECT EXISTS (SELECT 1 FROM versions WHERE package_id = $1 AND deleted_at = 0);
+
+-- name: VersionReadme :one
+SELECT readme FROM versions WHERE id = $1;
 
 -- name: LiveTags :many
 SELECT t.name, v.name AS version FROM tags t JOIN versions v ON v.id = t.version_id
@@ -22,7 +25,8 @@ SELECT v.name FROM packages p JOIN tags t ON t.package_id = p.id JOIN versions v
 WHERE p.repository_id = @repository_id AND p.name = @package AND t.name = @tag AND v.deleted_at = 0;
 
 -- name: FileByPath :one
-SELECT sqlc.embed(f), sqlc.embed(b), COALESCE(v.name, '') AS version, COALESCE(v.deleted_at, f.deleted_at) <> 0 AS trashed
+SELECT sqlc.embed(f), sqlc.embed(b), COALESCE(v.name, '') AS version, CAST(COALESCE(v.created_at, 0) AS BIGINT) AS published,
+    COALESCE(v.deleted_at, f.deleted_at) <> 0 AS trashed
 FROM packages p
 JOIN files f ON f.package_id = p.id
 JOIN blobs b ON b.id = f.blob_id
