@@ -12,8 +12,8 @@ import (
 type userCommands struct {
 	List     listUsers   `cmd:"" default:"withargs" help:"List users." example:"users"`
 	Show     showUser    `cmd:"" help:"Show a user." example:"users show alice"`
-	Create   createUser  `cmd:"" help:"Create a user." example:"users create alice --ask-password" example:"users create ci"`
-	Update   updateUser  `cmd:"" help:"Disable, enable, promote or demote a user." example:"users update alice --disabled" example:"users update alice --no-disabled --administrator"`
+	Create   createUser  `cmd:"" help:"Create a user." example:"users create alice --ask-password; users create ci"`
+	Update   updateUser  `cmd:"" help:"Disable, enable, promote or demote a user." example:"users update alice --disabled; users update alice --no-disabled --administrator"`
 	Password setPassword `cmd:"" help:"Set a password, from a prompt or standard input." example:"users password alice"`
 	Delete   deleteUser  `cmd:"" help:"Delete a user, with their grants and tokens." example:"users delete alice"`
 }
@@ -82,8 +82,8 @@ type deleteUser struct{ ofUser }
 func (c *deleteUser) Run(s *session) error { return s.remove(c.User.path(), "Deleted %s.", c.User) }
 
 type grantCommands struct {
-	List   listGrants  `cmd:"" default:"withargs" help:"List the grants in a namespace, or on one repository." example:"grants" example:"grants list main/npm"`
-	Create createGrant `cmd:"" help:"Give a user a role." example:"grants create main alice viewer" example:"grants create main/npm ci contributor"`
+	List   listGrants  `cmd:"" default:"withargs" help:"List the grants in a namespace, or on one repository." example:"grants; grants list main/npm"`
+	Create createGrant `cmd:"" help:"Give a user a role." example:"grants create main alice viewer; grants create main/npm ci contributor"`
 	Delete deleteGrant `cmd:"" help:"Take a role away." example:"grants delete main 129779688550604802"`
 }
 
@@ -117,8 +117,8 @@ func (c *deleteGrant) Run(s *session) error {
 }
 
 type tokenCommands struct {
-	List   listTokens  `cmd:"" default:"withargs" help:"List tokens." example:"tokens" example:"tokens list --user ci"`
-	Create createToken `cmd:"" help:"Create a token, and print it once." example:"tokens create deploy --user ci --only main/npm --role contributor --expires-in 90d" example:"tokens create prometheus --metrics-only"`
+	List   listTokens  `cmd:"" default:"withargs" help:"List tokens." example:"tokens; tokens list --user ci"`
+	Create createToken `cmd:"" help:"Create a token, and print it once." example:"tokens create deploy --user ci --only main/npm --role contributor --expires-in 90d; tokens create prometheus --metrics-only"`
 	Revoke revokeToken `cmd:"" help:"Revoke a token, and those made with it." example:"tokens revoke 129779688550604802"`
 }
 

@@ -3,7 +3,7 @@
 // A command is a field of [commands], or of one of its groups, whose type holds
 // its arguments and flags and has a Run method. Two tags are Larder's own:
 //
-//   - example is a command line for the help, and may be repeated.
+//   - example holds command lines for the help, with "; " between them.
 //   - offline marks a command that calls no server. Each of its flags is also a
 //     variable, and it does without the flags of a [session].
 package cli
@@ -23,17 +23,17 @@ import (
 
 // commands is the tree that kong parses.
 type commands struct {
-	Serve serveCommand `cmd:"" group:"Start" offline:"" help:"Run the registry." example:"serve" example:"serve --listen :8080 --base-url https://registry.example.com"`
+	Serve serveCommand `cmd:"" group:"Start" offline:"" help:"Run the registry." example:"serve; serve --listen :8080 --base-url https://registry.example.com"`
 
-	Login  loginCommand  `cmd:"" group:"Start" help:"Sign in to a server, and stay signed in." example:"login https://registry.example.com --user alice" example:"login https://registry.example.com < token.txt"`
+	Login  loginCommand  `cmd:"" group:"Start" help:"Sign in to a server, and stay signed in." example:"login https://registry.example.com --user alice; login https://registry.example.com < token.txt"`
 	Logout logoutCommand `cmd:"" group:"Start" help:"Forget the login, and revoke the token that it made." example:"logout"`
 	Whoami whoamiCommand `cmd:"" group:"Start" help:"Show who you are signed in as." example:"whoami"`
-	Setup  setupCommand  `cmd:"" group:"Start" help:"Print or write a client's settings, with a new token for one repository." example:"setup npm main/npm --scope @acme --write" example:"setup maven main/maven"`
+	Setup  setupCommand  `cmd:"" group:"Start" help:"Print or write a client's settings, with a new token for one repository." example:"setup npm main/npm --scope @acme --write; setup maven main/maven"`
 
 	Stats     statsCommand     `cmd:"" group:"Content" help:"Show downloads and storage at a glance." example:"stats"`
 	Packages  packagesCommand  `cmd:"" group:"Content" help:"List a repository's packages." example:"packages main/npm"`
 	Versions  versionCommands  `cmd:"" group:"Content" help:"List, delete and restore a package's versions."`
-	Downloads downloadsCommand `cmd:"" group:"Content" help:"List downloads by day, in UTC." example:"downloads main/npm" example:"downloads main/npm express"`
+	Downloads downloadsCommand `cmd:"" group:"Content" help:"List downloads by day, in UTC." example:"downloads main/npm; downloads main/npm express"`
 
 	Repositories repositoryCommands `cmd:"" group:"Manage" aliases:"repos" help:"List, create, change and delete repositories."`
 	Namespaces   namespaceCommands  `cmd:"" group:"Manage" help:"List, create and change namespaces."`
@@ -42,7 +42,7 @@ type commands struct {
 	Tokens       tokenCommands      `cmd:"" group:"Manage" help:"List, create and revoke tokens."`
 	Admin        adminCommands      `cmd:"" group:"Manage" help:"Run background work now."`
 
-	API        apiCommand        `cmd:"" group:"Other" name:"api" help:"Call any route of the management API." example:"api GET /openapi.json" example:"api PATCH /namespaces/main < change.json"`
+	API        apiCommand        `cmd:"" group:"Other" name:"api" help:"Call any route of the management API." example:"api GET /openapi.json; api PATCH /namespaces/main < change.json"`
 	Completion completionCommand `cmd:"" group:"Other" offline:"" help:"Print the completion script for a shell." example:"completion bash >> ~/.bashrc"`
 	Version    versionCommand    `cmd:"" group:"Other" offline:"" help:"Print this program's version." example:"version"`
 }
@@ -115,13 +115,10 @@ func newParser(s *session, args []string) *kong.Kong {
 	)
 	root := parser.Model.Node
 	for _, command := range root.Leaves(false) {
-		if examples := command.Tag.GetAll("example"); examples != nil {
-			command.Detail = "For example:\n\n\tlarder " + strings.Join(examples, "\n\tlarder ")
+		if examples := command.Tag.Get("example"); examples != "" {
+			command.Detail = "For example:\n\n\tlarder " + strings.ReplaceAll(examples, "; ", "\n\tlarder ")
 		}
-		if !isOffline(command) {
-			continue
-		}
-		if len(args) > 0 && args[0] == command.Name {
+		if isOffline(command) && len(args) > 0 && args[0] == command.Name {
 			root.Flags = []*kong.Flag{parser.Model.HelpFlag}
 			command.Detail = strings.TrimSpace(variablesNote(command) + "\n\n" + command.Detail)
 		}

@@ -137,7 +137,7 @@ func TestManagementCommands(t *testing.T) {
 	sh.fails("users delete ../tokens/1", "not a valid user name")
 	sh.typing(`{"nam":"a"}`).fails("api POST /namespaces", "nam: unexpected property")
 	newShell(t, "LARDER_URL", node.URL).fails("users", "larder login")
-	newShell(t, "LARDER_URL", node.URL+"/healthz/x/y", "LARDER_TOKEN", "x").fails("--url nonsense users", "must look like")
+	sh.fails("--url nonsense users", "must look like")
 }
 
 func TestListsFollowPages(t *testing.T) {

@@ -21,9 +21,9 @@ func testParser(t *testing.T, args ...string) *kong.Kong {
 func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 	t.Parallel()
 	for _, command := range testParser(t).Model.Leaves(true) {
-		examples := command.Tag.GetAll("example")
+		examples := command.Tag.Get("example")
 		assert.NotEmpty(t, examples, commandName(command))
-		for _, example := range examples {
+		for example := range strings.SplitSeq(examples, "; ") {
 			example, _, _ = strings.Cut(strings.ReplaceAll(example, ">", "<"), "<")
 			args := strings.Fields(example)
 			if parsed, err := testParser(t, args...).Parse(args); assert.NoError(t, err, example) {

@@ -9,7 +9,7 @@ import (
 )
 
 type repositoryCommands struct {
-	List    listRepositories  `cmd:"" default:"withargs" help:"List the repositories of a namespace." example:"repositories" example:"repositories list main --deleted"`
+	List    listRepositories  `cmd:"" default:"withargs" help:"List the repositories of a namespace." example:"repositories; repositories list main --deleted"`
 	Show    showRepository    `cmd:"" help:"Show a repository's settings and counters." example:"repositories show main/npm"`
 	Create  createRepository  `cmd:"" help:"Create a repository." example:"repositories create main/web --format npm"`
 	Update  updateRepository  `cmd:"" help:"Change the settings that the flags name." example:"repositories update main/web --visibility public"`

@@ -46,7 +46,7 @@ func (r *limitedReader) Read(p []byte) (int, error) {
 	if tooLarge := r.limit.Check(r.read); tooLarge != nil {
 		return 0, tooLarge
 	}
-	if _, explained := errors.AsType[*fault.Error](err); err != nil && err != io.EOF && !explained {
+	if _, explained := errors.AsType[*fault.Error](err); err != nil && err != io.EOF && !explained { //nolint:errorlint // A wrapped EOF is a stream that broke off.
 		err = fault.Invalid.Because(err, "the upload broke off after %d bytes", r.read)
 	}
 	return n, err

@@ -67,11 +67,11 @@ func mergeMaven(f *file, t Target) error {
 
 // gradleName has only letters and digits, since Gradle derives the names of properties from it.
 func gradleName(t Target) string {
-	name := "larder"
-	for word := range strings.FieldsFuncSeq(t.Namespace+"-"+t.Repository, unicode.IsPunct) {
-		name += strings.ToUpper(word[:1]) + word[1:]
+	words := strings.FieldsFunc(t.Namespace+"-"+t.Repository, unicode.IsPunct)
+	for i, word := range words {
+		words[i] = strings.ToUpper(word[:1]) + word[1:]
 	}
-	return name
+	return "larder" + strings.Join(words, "")
 }
 
 func gradleSettings(t Target) []setting {

@@ -49,7 +49,7 @@ func (req *request) readDocument(writer *registry.Writer) (*document, error) {
 	d.decoder = jsontext.NewDecoder(d.scanner, lenient)
 	err := eachMember(d.decoder, d.readMember)
 	if err == nil {
-		if _, err = d.decoder.ReadToken(); err == io.EOF {
+		if _, err = d.decoder.ReadToken(); err == io.EOF { //nolint:errorlint // A wrapped EOF is a stream that broke off.
 			return &d.document, nil
 		}
 		err = errors.Join(err, errors.New("more follows the document"))

@@ -95,7 +95,7 @@ func (r *stringReader) Read(p []byte) (int, error) {
 	}
 	ready, err := r.ready(len(p))
 	switch {
-	case err == io.EOF:
+	case err == io.EOF: //nolint:errorlint // A wrapped EOF is a stream that broke off.
 		return 0, io.ErrUnexpectedEOF
 	case err != nil, len(ready) == 0:
 		return 0, err
