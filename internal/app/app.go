@@ -21,6 +21,7 @@ import (
 	"github.com/larder-registry/larder/internal/format/maven"
 	"github.com/larder-registry/larder/internal/format/npm"
 	"github.com/larder-registry/larder/internal/format/oci"
+	"github.com/larder-registry/larder/internal/installation"
 	"github.com/larder-registry/larder/internal/jobs"
 	"github.com/larder-registry/larder/internal/registry"
 	"github.com/larder-registry/larder/internal/server"
@@ -47,6 +48,8 @@ type App struct {
 	NewAdminToken string
 	// Store is the node's database.
 	Store *store.Store
+	// Installation is what the database and the blob store belong to.
+	Installation installation.ID
 
 	config   Config
 	log      *slog.Logger
@@ -85,11 +88,11 @@ func (a *App) open(ctx context.Context) (err error) {
 	}
 	a.URL, a.closers = a.listener.URL(), append(a.closers, a.listener.Close)
 
-	secret, err := loadSecretKey(c.SecretKey, dir)
+	secret, err := readSecretKey(c.SecretKey, dir)
 	if err != nil {
 		return err
 	}
-	blobs, err := openStorage(c.StorageURL, dir)
+	blobs, err := openStorage(ctx, c.StorageURL, dir)
 	if err != nil {
 		return err
 	}
@@ -97,6 +100,12 @@ func (a *App) open(ctx context.Context) (err error) {
 		return err
 	}
 	a.closers = append(a.closers, a.Store.Close)
+	if a.Installation, err = installation.Join(ctx, a.Store, blobs); err != nil {
+		return err
+	}
+	if secret, err = agreeOnSecretKey(ctx, a.Store, secret, c.ReplaceSecretKey, dir); err != nil {
+		return err
+	}
 
 	metrics := prometheus.NewRegistry()
 	metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -117,7 +126,7 @@ func (a *App) open(ctx context.Context) (err error) {
 		mounts = append(mounts, server.Mount{Name: format.Name, Root: format.Root, SecretAfter: format.SecretAfter, Handler: format.Handler(reg, users)})
 	}
 	a.handler = server.NewHandler(server.Options{
-		Mounts: mounts, Auth: users, Log: a.log, Metrics: metrics, Ready: a.ready, AccessLogRate: c.AccessLogRate,
+		Mounts: mounts, Auth: users, Log: a.log, Metrics: metrics, Ready: a.readiness(blobs), AccessLogRate: c.AccessLogRate,
 	})
 	return a.bootstrap(ctx, dir, users, reg)
 }
@@ -144,11 +153,6 @@ func (a *App) bootstrap(ctx context.Context, dir datadir.Dir, users *auth.Servic
 
 // Handler returns all the node's routes.
 func (a *App) Handler() http.Handler { return a.handler }
-
-func (a *App) ready(ctx context.Context) error {
-	_, err := a.Store.Read.Instance(ctx)
-	return err
-}
 
 // Run serves until ctx ends. It then finishes the transfers under way, hands
 // over its counts, and releases everything.

@@ -21,9 +21,11 @@ type Config struct {
 	TLSKey  string `name:"tls-key" placeholder:"FILE" help:"Private key of that certificate."`
 
 	DatabaseURL string `placeholder:"URL" help:"postgres://… to use PostgreSQL instead of SQLite."`
-	StorageURL  string `placeholder:"URL" help:"file:///folder for the blobs, which nodes may share. By default they are in the data folder."`
+	StorageURL  string `placeholder:"URL" help:"Where the blobs are: s3://bucket/prefix?endpoint=URL&region=R, or file:///folder. By default, in the data folder."`
 	SecretKey   string `placeholder:"HEX" help:"64 hex digits, the same on every node. By default one is generated in the data folder."`
 	AdminToken  string `hidden:"" help:"The token of the user admin."`
+
+	ReplaceSecretKey bool `help:"Adopt this node's secret key after the old one was lost or leaked. Upstream credentials must then be entered again."`
 
 	UpstreamAllow   []string       `placeholder:"HOST|CIDR" help:"Private hosts or networks that remote repositories may reach."`
 	UpstreamCA      string         `name:"upstream-ca" placeholder:"FILE" help:"Certificates to trust for upstreams, beside the system's."`

@@ -1,33 +1,37 @@
 package app
 
 import (
+	"context"
 	"crypto/hkdf"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 
 	"github.com/larder-registry/larder/internal/datadir"
+	"github.com/larder-registry/larder/internal/store"
+	"github.com/larder-registry/larder/internal/store/db"
 )
 
 const secretKeyBytes = 32
 
+var errOtherSecretKey = errors.New("this node does not have the secret key that the database was set up with: " +
+	"every node needs the same --secret-key, which a node that was given none keeps in the file secret-key of its data folder. " +
+	"If that key is lost, start once with --replace-secret-key")
+
 // secretKey is the installation's one secret. Each use derives a key of its own.
 type secretKey []byte
 
-func loadSecretKey(given string, dir datadir.Dir) (secretKey, error) {
+// readSecretKey returns the given key, or else the data folder's, or else nil.
+func readSecretKey(given string, dir datadir.Dir) (secretKey, error) {
 	origin := "--secret-key"
 	if given == "" {
 		origin = dir.Path(datadir.SecretKey)
 		var err error
-		if given, err = dir.Read(datadir.SecretKey); err != nil {
+		if given, err = dir.Read(datadir.SecretKey); err != nil || given == "" {
 			return nil, err
 		}
-	}
-	if given == "" {
-		key := make(secretKey, secretKeyBytes)
-		rand.Read(key)
-		return key, dir.Write(datadir.SecretKey, hex.EncodeToString(key))
 	}
 	key, err := hex.DecodeString(given)
 	if err != nil || len(key) != secretKeyBytes {
@@ -35,6 +39,30 @@ func loadSecretKey(given string, dir datadir.Dir) (secretKey, error) {
 	}
 	return key, nil
 }
+
+// agreeOnSecretKey fails unless key is the installation's. The first node's
+// key becomes that, and is generated if it is nil.
+func agreeOnSecretKey(ctx context.Context, database *store.Store, key secretKey, replace bool, dir datadir.Dir) (secretKey, error) {
+	err := database.Write(ctx, func(ctx context.Context, q *db.Queries) error {
+		instance, err := q.LockInstance(ctx)
+		switch {
+		case err != nil, key != nil && instance.KeyFingerprint == key.fingerprint():
+			return err
+		case instance.KeyFingerprint != "" && !replace:
+			return errOtherSecretKey
+		case key == nil:
+			key = make(secretKey, secretKeyBytes)
+			rand.Read(key)
+			if err := dir.Write(datadir.SecretKey, hex.EncodeToString(key)); err != nil {
+				return err
+			}
+		}
+		return q.SetKeyFingerprint(ctx, key.fingerprint())
+	})
+	return key, err
+}
+
+func (k secretKey) fingerprint() string { return hex.EncodeToString(k.derive("fingerprint")) }
 
 func (k secretKey) derive(purpose string) []byte {
 	key, _ := hkdf.Expand(sha256.New, k, purpose, secretKeyBytes) // Fails only for a far longer key.

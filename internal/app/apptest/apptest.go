@@ -4,8 +4,10 @@ package apptest
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 
@@ -20,6 +22,9 @@ import (
 
 // AdminToken is the admin token of every node.
 const AdminToken = "the-admin-token-of-a-test-node"
+
+// blobFolders lets the nodes of one PostgreSQL database share their blobs.
+var blobFolders sync.Map
 
 // Node is a running node. Its own methods call it as the user admin.
 type Node struct {
@@ -36,6 +41,10 @@ func Start(t testing.TB, databaseURL string, flags ...string) *Node {
 	t.Helper()
 	var config app.Config
 	usual := []string{"--listen=127.0.0.1:0", "--data=" + t.TempDir(), "--database-url=" + databaseURL, "--admin-token=" + AdminToken}
+	if databaseURL != "" {
+		folder, _ := blobFolders.LoadOrStore(databaseURL, t.TempDir())
+		usual = append(usual, fmt.Sprint("--storage-url=file://", folder), "--secret-key="+strings.Repeat("5a", 32))
+	}
 	_, err := kong.Must(&config).Parse(append(usual, flags...))
 	require.NoError(t, err)
 	node, err := app.Open(t.Context(), config, slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})))

@@ -49,6 +49,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.blobObjectKeyStmt, err = db.PrepareContext(ctx, blobObjectKey); err != nil {
 		return nil, fmt.Errorf("error preparing query BlobObjectKey: %w", err)
 	}
+	if q.chooseStorageStmt, err = db.PrepareContext(ctx, chooseStorage); err != nil {
+		return nil, fmt.Errorf("error preparing query ChooseStorage: %w", err)
+	}
 	if q.claimJournalStmt, err = db.PrepareContext(ctx, claimJournal); err != nil {
 		return nil, fmt.Errorf("error preparing query ClaimJournal: %w", err)
 	}
@@ -313,6 +316,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.setAttributeStmt, err = db.PrepareContext(ctx, setAttribute); err != nil {
 		return nil, fmt.Errorf("error preparing query SetAttribute: %w", err)
 	}
+	if q.setKeyFingerprintStmt, err = db.PrepareContext(ctx, setKeyFingerprint); err != nil {
+		return nil, fmt.Errorf("error preparing query SetKeyFingerprint: %w", err)
+	}
 	if q.setQuotaStmt, err = db.PrepareContext(ctx, setQuota); err != nil {
 		return nil, fmt.Errorf("error preparing query SetQuota: %w", err)
 	}
@@ -436,6 +442,11 @@ func (q *Queries) Close() error {
 	if q.blobObjectKeyStmt != nil {
 		if cerr := q.blobObjectKeyStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing blobObjectKeyStmt: %w", cerr)
+		}
+	}
+	if q.chooseStorageStmt != nil {
+		if cerr := q.chooseStorageStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing chooseStorageStmt: %w", cerr)
 		}
 	}
 	if q.claimJournalStmt != nil {
@@ -878,6 +889,11 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing setAttributeStmt: %w", cerr)
 		}
 	}
+	if q.setKeyFingerprintStmt != nil {
+		if cerr := q.setKeyFingerprintStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing setKeyFingerprintStmt: %w", cerr)
+		}
+	}
 	if q.setQuotaStmt != nil {
 		if cerr := q.setQuotaStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing setQuotaStmt: %w", cerr)
@@ -1051,6 +1067,7 @@ type Queries struct {
 	attributesStmt             *sql.Stmt
 	batchHorizonStmt           *sql.Stmt
 	blobObjectKeyStmt          *sql.Stmt
+	chooseStorageStmt          *sql.Stmt
 	claimJournalStmt           *sql.Stmt
 	countBootStmt              *sql.Stmt
 	deleteDocumentStmt         *sql.Stmt
@@ -1139,6 +1156,7 @@ type Queries struct {
 	seriesFilesStmt            *sql.Stmt
 	setAdminTokenStmt          *sql.Stmt
 	setAttributeStmt           *sql.Stmt
+	setKeyFingerprintStmt      *sql.Stmt
 	setQuotaStmt               *sql.Stmt
 	setRepositoryDeletedStmt   *sql.Stmt
 	setRepositorySettingsStmt  *sql.Stmt
@@ -1179,6 +1197,7 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		attributesStmt:             q.attributesStmt,
 		batchHorizonStmt:           q.batchHorizonStmt,
 		blobObjectKeyStmt:          q.blobObjectKeyStmt,
+		chooseStorageStmt:          q.chooseStorageStmt,
 		claimJournalStmt:           q.claimJournalStmt,
 		countBootStmt:              q.countBootStmt,
 		deleteDocumentStmt:         q.deleteDocumentStmt,
@@ -1267,6 +1286,7 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		seriesFilesStmt:            q.seriesFilesStmt,
 		setAdminTokenStmt:          q.setAdminTokenStmt,
 		setAttributeStmt:           q.setAttributeStmt,
+		setKeyFingerprintStmt:      q.setKeyFingerprintStmt,
 		setQuotaStmt:               q.setQuotaStmt,
 		setRepositoryDeletedStmt:   q.setRepositoryDeletedStmt,
 		setRepositorySettingsStmt:  q.setRepositorySettingsStmt,

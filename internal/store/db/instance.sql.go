@@ -7,6 +7,18 @@ import (
 	"context"
 )
 
+const chooseStorage = `-- name: ChooseStorage :execrows
+UPDATE instance SET storage_chosen = TRUE WHERE NOT storage_chosen
+`
+
+func (q *Queries) ChooseStorage(ctx context.Context) (int64, error) {
+	result, err := q.exec(ctx, q.chooseStorageStmt, chooseStorage)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
 const countBoot = `-- name: CountBoot :one
 UPDATE instance SET boots = boots + 1 RETURNING boots
 `
@@ -19,7 +31,7 @@ func (q *Queries) CountBoot(ctx context.Context) (int64, error) {
 }
 
 const instance = `-- name: Instance :one
-SELECT id, boots, needs_schema, admin_token_id, admin_token_hash, batch_horizon, installation_id FROM instance
+SELECT id, boots, needs_schema, admin_token_id, admin_token_hash, storage_chosen, key_fingerprint, batch_horizon, installation_id FROM instance
 `
 
 func (q *Queries) Instance(ctx context.Context) (Instance, error) {
@@ -31,6 +43,8 @@ func (q *Queries) Instance(ctx context.Context) (Instance, error) {
 		&i.NeedsSchema,
 		&i.AdminTokenID,
 		&i.AdminTokenHash,
+		&i.StorageChosen,
+		&i.KeyFingerprint,
 		&i.BatchHorizon,
 		&i.InstallationID,
 	)
@@ -38,7 +52,7 @@ func (q *Queries) Instance(ctx context.Context) (Instance, error) {
 }
 
 const lockInstance = `-- name: LockInstance :one
-UPDATE instance SET boots = boots RETURNING id, boots, needs_schema, admin_token_id, admin_token_hash, batch_horizon, installation_id
+UPDATE instance SET boots = boots RETURNING id, boots, needs_schema, admin_token_id, admin_token_hash, storage_chosen, key_fingerprint, batch_horizon, installation_id
 `
 
 func (q *Queries) LockInstance(ctx context.Context) (Instance, error) {
@@ -50,6 +64,8 @@ func (q *Queries) LockInstance(ctx context.Context) (Instance, error) {
 		&i.NeedsSchema,
 		&i.AdminTokenID,
 		&i.AdminTokenHash,
+		&i.StorageChosen,
+		&i.KeyFingerprint,
 		&i.BatchHorizon,
 		&i.InstallationID,
 	)
@@ -67,5 +83,14 @@ type SetAdminTokenParams struct {
 
 func (q *Queries) SetAdminToken(ctx context.Context, arg SetAdminTokenParams) error {
 	_, err := q.exec(ctx, q.setAdminTokenStmt, setAdminToken, arg.AdminTokenID, arg.AdminTokenHash)
+	return err
+}
+
+const setKeyFingerprint = `-- name: SetKeyFingerprint :exec
+UPDATE instance SET key_fingerprint = $1
+`
+
+func (q *Queries) SetKeyFingerprint(ctx context.Context, keyFingerprint string) error {
+	_, err := q.exec(ctx, q.setKeyFingerprintStmt, setKeyFingerprint, keyFingerprint)
 	return err
 }

@@ -45,6 +45,8 @@ type Instance struct {
 	NeedsSchema    int64
 	AdminTokenID   int64
 	AdminTokenHash []byte
+	StorageChosen  bool
+	KeyFingerprint string
 	BatchHorizon   int64
 	InstallationID int64
 }

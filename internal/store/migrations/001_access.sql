@@ -7,6 +7,10 @@ CREATE TABLE instance (
     needs_schema     BIGINT NOT NULL DEFAULT 1,
     admin_token_id   BIGINT NOT NULL DEFAULT 0,
     admin_token_hash BYTEA,
+    -- Whether a blob store holds the installation's marker.
+    storage_chosen   BOOLEAN NOT NULL DEFAULT FALSE,
+    -- Derived from the secret key, which it does not reveal.
+    key_fingerprint  TEXT NOT NULL DEFAULT '',
     -- Batch ids up to this one have left applied_batches.
     batch_horizon    BIGINT NOT NULL DEFAULT 0
 );

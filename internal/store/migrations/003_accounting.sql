@@ -27,5 +27,5 @@ CREATE TABLE version_downloads (
 CREATE INDEX version_downloads_by_package ON version_downloads (package_id, day);
 CREATE INDEX version_downloads_by_repository ON version_downloads (repository_id, day);
 
--- Names the installation's keys in Redis.
+-- Names the installation's keys in Redis, and its marker in the blob store.
 ALTER TABLE instance ADD COLUMN installation_id BIGINT NOT NULL DEFAULT 0;
