@@ -65,10 +65,14 @@ func (c *Config) clean() error {
 		}
 		c.BaseURL = base.String()
 	}
-	if scheme, _, _ := strings.Cut(c.DatabaseURL, "://"); c.DatabaseURL != "" && scheme != "postgres" && scheme != "postgresql" {
+	if c.DatabaseURL != "" && !isPostgres(c.DatabaseURL) {
 		return fmt.Errorf("--database-url must begin with postgres://; leave it out to use SQLite in %s", c.Data)
 	}
 	return c.Counting.clean()
+}
+
+func isPostgres(address string) bool {
+	return strings.HasPrefix(address, "postgres://") || strings.HasPrefix(address, "postgresql://")
 }
 
 func (c *Config) limits() registry.Limits {

@@ -41,6 +41,7 @@ type commands struct {
 	Grants       grantCommands      `cmd:"" group:"Manage" help:"Give roles to users, and take them away."`
 	Tokens       tokenCommands      `cmd:"" group:"Manage" help:"List, create and revoke tokens."`
 	Admin        adminCommands      `cmd:"" group:"Manage" help:"Run background work now."`
+	Migrate      migrateCommand     `cmd:"" group:"Manage" offline:"" help:"Copy a stopped server's data folder into PostgreSQL and S3." example:"migrate --database-url postgres://db/larder --storage-url s3://bucket/larder?region=eu-west-1"`
 
 	API        apiCommand        `cmd:"" group:"Other" name:"api" help:"Call any route of the management API." example:"api GET /openapi.json; api PATCH /namespaces/main < change.json"`
 	Completion completionCommand `cmd:"" group:"Other" offline:"" help:"Print the completion script for a shell." example:"completion bash >> ~/.bashrc"`

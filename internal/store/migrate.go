@@ -18,17 +18,17 @@ import (
 //go:embed migrations/*.sql
 var migrationFiles embed.FS
 
-// migrate applies the migrations that pool lacks, each respelled by spelling.
-func migrate(ctx context.Context, pool *sql.DB, dialect goose.Dialect, spelling *strings.Replacer) error {
+// migrations returns them in order, each respelled by spelling.
+func migrations(spelling *strings.Replacer) ([]*goose.Migration, error) {
 	paths, err := fs.Glob(migrationFiles, "migrations/*.sql")
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var steps []*goose.Migration
 	for _, path := range paths {
 		version, err := goose.NumericComponent(path)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		steps = append(steps, goose.NewGoMigration(version, &goose.GoFunc{RunTx: func(ctx context.Context, tx *sql.Tx) error {
 			script, err := migrationFiles.ReadFile(path)
@@ -37,6 +37,15 @@ func migrate(ctx context.Context, pool *sql.DB, dialect goose.Dialect, spelling 
 			}
 			return err
 		}}, nil))
+	}
+	return steps, nil
+}
+
+// migrate applies the migrations that pool lacks.
+func migrate(ctx context.Context, pool *sql.DB, dialect goose.Dialect, spelling *strings.Replacer) error {
+	steps, err := migrations(spelling)
+	if err != nil {
+		return err
 	}
 	provider, err := goose.NewProvider(dialect, pool, nil,
 		goose.WithGoMigrations(steps...), goose.WithDisableGlobalRegistry(true), goose.WithTableName("schema_migrations"))
