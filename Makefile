@@ -5,10 +5,16 @@ ARGS ?=
 # building, linting and the end-to-end tests share their compiled packages.
 export CGO_ENABLED := 0
 
-.PHONY: run build test lint generate bench
+.PHONY: run cluster build test lint generate bench
 
 run: build
 	bin/larder serve $(ARGS)
+
+# Three nodes with their real services on loopback, until Ctrl-C.
+cluster:
+	@scripts/tools postgres redis-server weed
+	go build -o bin/cluster ./deploy/local
+	bin/cluster $(ARGS)
 
 build:
 	go build -o bin/larder ./cmd/larder
