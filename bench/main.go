@@ -22,6 +22,7 @@ import (
 
 var formats = []format{
 	npm,
+	oci,
 }
 
 type options struct {
