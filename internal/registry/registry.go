@@ -87,6 +87,8 @@ type Registry struct {
 // New returns a registry. Close it after use.
 func New(o Options) (*Registry, error) {
 	share := func(percent int64) int64 { return o.CacheBytes * percent / 100 }
+	// A huge listing is kept although it passes its share, or each file of it would parse it again.
+	heaviestParse := int(share(8))
 	reg := &Registry{
 		Limits: o.Limits, store: o.Store, blobs: o.Blobs, ledger: o.Ledger, usage: o.Usage, log: o.Log, baseURL: o.BaseURL,
 		formats: o.Formats, sites: map[string]*accounting.Site{},
@@ -103,7 +105,7 @@ func New(o Options) (*Registry, error) {
 		listings:     cache.New(share(30), func(key listingKey, l *Listing) int { return key.weight() + 300 + cap(l.Body) }),
 		bodies:       cache.New(share(25), func(_ int64, body []byte) int { return cap(body) }),
 		documents:    cache.New(share(3), weighAnswer),
-		parses:       cache.New(share(20), func(_ entryKey, contents *Contents) int { return contents.weight() }),
+		parses:       cache.New(share(20), func(_ entryKey, contents *Contents) int { return min(contents.weight(), heaviestParse) }),
 		answers:      cache.New(share(5), weighAnswer),
 	}
 	for _, format := range o.Formats {
