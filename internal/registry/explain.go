@@ -40,8 +40,11 @@ type Step struct {
 }
 
 // Explain follows a package, or one version or tag of it, through the members,
-// with the decisions that a request for it meets.
+// with the decisions that a request for it meets. The name may hold the version, as a rule does.
 func (rd *Reader) Explain(ctx context.Context, name, version string) (Explanation, error) {
+	if typed := parseRule(rd.repo.format, name); version == "" && typed.version != "*" {
+		name, version = typed.name, typed.version
+	}
 	p, err := rd.Package(ctx, name)
 	if err != nil {
 		return Explanation{}, err
