@@ -33,8 +33,10 @@ func (reg *Registry) Catalogue(ctx context.Context, caller *auth.Principal, form
 		case !within:
 			last = ""
 		}
-		names, err := reg.store.Read.PackageNamesBetween(ctx, db.PackageNamesBetweenParams{
-			RepositoryID: repo.id, Low: last + "\x01", High: string(unicode.MaxRune), PageSize: size,
+		names, err := firstOfAll(repo.sources(), size, strings.Compare, func(source *repository) ([]string, error) {
+			return reg.store.Read.PackageNamesBetween(ctx, db.PackageNamesBetweenParams{
+				RepositoryID: source.id, Low: last + "\x01", High: string(unicode.MaxRune), PageSize: size,
+			})
 		})
 		if err != nil {
 			return nil, err
@@ -54,6 +56,9 @@ func (reg *Registry) readable(ctx context.Context, caller *auth.Principal, forma
 	var repos []*repository
 	for _, row := range rows {
 		repo, err := reg.parseRepository(row.Namespace, row.Repository)
+		if err == nil && repo.kind == Virtual {
+			repo, err = reg.findRepository(ctx, repositoryKey{row.Namespace, row.Repository.Name}) // With its members.
+		}
 		if err != nil {
 			return nil, err
 		}
