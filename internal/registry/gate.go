@@ -70,6 +70,9 @@ func (rd *Reader) Caller() *auth.Principal { return rd.caller }
 // Place returns the repository as roles and tokens name it.
 func (rd *Reader) Place() auth.Place { return rd.repo.place() }
 
+// Forwards reports whether the repository is virtual and takes writes for a member.
+func (rd *Reader) Forwards() bool { return rd.repo.settings.PublishTo != "" }
+
 // Target returns, to a contributor, the hosted repository that takes this one's
 // writes. It shows packages as they are stored: not merged, and not filtered.
 // It fails with fault.Unsupported if there is none.

@@ -95,9 +95,12 @@ type request struct {
 	image    image
 	ref      string
 	repo     *registry.Reader
+	// pushes are the images for which the caller's ticket was asked with the push action.
+	pushes []string
 }
 
 func (req *request) serve(path []string) error {
+	req.takePushes()
 	switch {
 	case len(path) == 0:
 		return req.dispatch(methods{http.MethodGet: (*request).ping})
@@ -125,6 +128,9 @@ func (req *request) serveImage(name []string) (err error) {
 	}
 	if req.repo, err = req.reg.Open(req.r.Context(), caller, req.image.address); err != nil {
 		return nameUnknown.when(fault.NotFound, err)
+	}
+	if err := req.aimHead(); err != nil {
+		return err
 	}
 	return req.dispatch(req.resource.methods)
 }

@@ -20,7 +20,7 @@ const (
 )
 
 // challenge sends the client to the token route. Clients cache tickets by the
-// scope, though a ticket says only who its holder is.
+// scope, though what a ticket may do depends only on who its holder is.
 func (req *request) challenge() {
 	challenge := `Bearer realm=` + strconv.Quote(req.reg.BaseURL(req.r)+"/v2/"+tokenRoute) + `,service="larder"`
 	if req.image.name != "" {
@@ -52,7 +52,14 @@ func (req *request) ping() error {
 	return nil
 }
 
-func (req *request) getToken() error { return req.grant(req.users.Authenticate(req.r)) }
+func (req *request) getToken() error {
+	caller, err := req.users.Authenticate(req.r)
+	if err != nil {
+		return err
+	}
+	req.grant(caller, req.r.URL.Query()["scope"])
+	return nil
+}
 
 // postToken serves the OAuth 2 form, which containerd and Helm try first.
 func (req *request) postToken() error {
@@ -61,21 +68,25 @@ func (req *request) postToken() error {
 		return err
 	}
 	form, err := url.ParseQuery(string(body))
+	var caller *auth.Principal
 	switch grant := form.Get("grant_type"); {
 	case err == nil && grant == "password":
-		return req.grant(req.users.SignIn(req.r, form.Get("username"), form.Get("password")))
+		caller, err = req.users.SignIn(req.r, form.Get("username"), form.Get("password"))
 	case err == nil && grant == "refresh_token":
-		return req.grant(req.users.SignIn(req.r, "", form.Get("refresh_token")))
+		caller, err = req.users.SignIn(req.r, "", form.Get("refresh_token"))
+	default:
+		err = fault.Invalid.Errorf("the body must be a form whose grant_type is password or refresh_token")
 	}
-	return fault.Invalid.Errorf("the body must be a form whose grant_type is password or refresh_token")
+	if err == nil {
+		req.grant(caller, form["scope"])
+	}
+	return err
 }
 
-func (req *request) grant(caller *auth.Principal, err error) error {
-	if err != nil {
-		return err
-	}
+func (req *request) grant(caller *auth.Principal, scopes []string) {
 	now := time.Now()
 	ticket, expiresAt := req.users.Ticket(caller, ticketLifetime)
+	ticket += pushMarks(scopes)
 	req.w.Header().Set("Cache-Control", "no-store")
 	httpx.JSON(req.w, http.StatusOK, struct {
 		Token       string `json:"token"`
@@ -83,5 +94,4 @@ func (req *request) grant(caller *auth.Principal, err error) error {
 		ExpiresIn   int64  `json:"expires_in"`
 		IssuedAt    string `json:"issued_at"`
 	}{ticket, ticket, int64(expiresAt.Sub(now).Seconds()), now.UTC().Format(time.RFC3339)})
-	return nil
 }

@@ -24,8 +24,8 @@ func (req *request) beginUpload(writer *registry.Writer) error {
 		return req.uploadWhole(writer, query.Get("digest"))
 	}
 	if query.Has("mount") {
-		// A source that is absent and one that the caller may not read must look alike.
-		if d, err := req.mount(writer, query.Get("mount"), query.Get("from")); !errors.Is(err, fault.NotFound) && !errors.Is(err, fault.Invalid) {
+		// A source that is absent, unreadable, blocked or out of reach looks alike: the client uploads instead.
+		if d, err := req.mount(writer, query.Get("mount"), query.Get("from")); err == nil || fault.Of(err).Kind == fault.Internal {
 			return req.created(blobPath(d), d, err)
 		}
 	}
