@@ -28,6 +28,12 @@ func (c Client) As(token string) Client {
 	return c
 }
 
+// For returns a client whose failures are those of a subtest.
+func (c Client) For(t testing.TB) Client {
+	c.t = t
+	return c
+}
+
 // Response is an answer, read to its end.
 type Response struct {
 	Status int
