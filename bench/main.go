@@ -23,6 +23,7 @@ import (
 var formats = []format{
 	npm,
 	oci,
+	maven,
 }
 
 type options struct {
