@@ -8,7 +8,6 @@ import (
 
 	"github.com/larder-registry/larder/internal/cache"
 	"github.com/larder-registry/larder/internal/store"
-	"github.com/larder-registry/larder/internal/store/db"
 )
 
 // packageKey names a package, which need not exist.
@@ -24,13 +23,14 @@ type packageKey struct {
 // memory and a warm read runs no SQL. Packages that share a counter only cost
 // each other a reload.
 type packageStamps struct {
-	store  *store.Store
-	seed   maphash.Seed
-	writes [1 << 16]atomic.Uint32
+	store     *store.Store
+	revisions revisionReader
+	seed      maphash.Seed
+	writes    [1 << 16]atomic.Uint32
 }
 
 func newPackageStamps(st *store.Store) *packageStamps {
-	return &packageStamps{store: st, seed: maphash.MakeSeed()}
+	return &packageStamps{store: st, revisions: revisionReader{store: st}, seed: maphash.MakeSeed()}
 }
 
 func (s *packageStamps) counter(key packageKey) *atomic.Uint32 {
@@ -45,7 +45,7 @@ func (s *packageStamps) read(ctx context.Context, repo *repository, key packageK
 	if !s.store.Shared() {
 		return cache.Stamp(s.counter(key).Load()), nil
 	}
-	row, err := s.store.Read.Revisions(ctx, db.RevisionsParams{NamespaceID: repo.namespaceID, RepositoryID: repo.id, Name: key.name})
+	row, err := s.revisions.read(ctx, revisionKey{repo.namespaceID, key})
 	if err == nil && row.NamespaceRevision != repo.namespaceRevision {
 		err = errReconfigured
 	}

@@ -204,28 +204,43 @@ func (q *Queries) PackageByName(ctx context.Context, arg PackageByNameParams) (P
 	return i, err
 }
 
-const revisions = `-- name: Revisions :one
-SELECT n.revision AS namespace_revision,
-    CAST(COALESCE((SELECT p.revision FROM packages p WHERE p.repository_id = $1 AND p.name = $2), 0) AS BIGINT) AS package_revision
-FROM namespaces n WHERE n.id = $3
+const revisions = `-- name: Revisions :many
+SELECT
+    CAST(COALESCE((SELECT n.revision FROM namespaces n WHERE n.id = CAST(d.value ->> 1 AS BIGINT)), -1) AS BIGINT) AS namespace_revision,
+    CAST(COALESCE((SELECT p.revision FROM packages p
+        WHERE p.repository_id = CAST(d.value ->> 2 AS BIGINT) AND p.name = (d.value ->> 3)), 0) AS BIGINT) AS package_revision
+FROM json_each($1) d
+ORDER BY CAST(d.value ->> 0 AS BIGINT)
 `
-
-type RevisionsParams struct {
-	RepositoryID int64
-	Name         string
-	NamespaceID  int64
-}
 
 type RevisionsRow struct {
 	NamespaceRevision int64
 	PackageRevision   int64
 }
 
-func (q *Queries) Revisions(ctx context.Context, arg RevisionsParams) (RevisionsRow, error) {
-	row := q.queryRow(ctx, q.revisionsStmt, revisions, arg.RepositoryID, arg.Name, arg.NamespaceID)
-	var i RevisionsRow
-	err := row.Scan(&i.NamespaceRevision, &i.PackageRevision)
-	return i, err
+// Takes a JSON object of [position, namespace id, repository id, package name] rows,
+// and answers each, in the order of their positions.
+func (q *Queries) Revisions(ctx context.Context, asks string) ([]RevisionsRow, error) {
+	rows, err := q.query(ctx, q.revisionsStmt, revisions, asks)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []RevisionsRow
+	for rows.Next() {
+		var i RevisionsRow
+		if err := rows.Scan(&i.NamespaceRevision, &i.PackageRevision); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const taggedVersion = `-- name: TaggedVersion :one

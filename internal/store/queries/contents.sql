@@ -1,7 +1,12 @@
--- name: Revisions :one
-SELECT n.revision AS namespace_revision,
-    CAST(COALESCE((SELECT p.revision FROM packages p WHERE p.repository_id = @repository_id AND p.name = @name), 0) AS BIGINT) AS package_revision
-FROM namespaces n WHERE n.id = @namespace_id;
+-- name: Revisions :many
+-- Takes a JSON object of [position, namespace id, repository id, package name] rows,
+-- and answers each, in the order of their positions.
+SELECT
+    CAST(COALESCE((SELECT n.revision FROM namespaces n WHERE n.id = CAST(d.value ->> 1 AS BIGINT)), -1) AS BIGINT) AS namespace_revision,
+    CAST(COALESCE((SELECT p.revision FROM packages p
+        WHERE p.repository_id = CAST(d.value ->> 2 AS BIGINT) AND p.name = (d.value ->> 3)), 0) AS BIGINT) AS package_revision
+FROM json_each(@asks) d
+ORDER BY CAST(d.value ->> 0 AS BIGINT);
 
 -- name: PackageByName :one
 SELECT * FROM packages WHERE repository_id = @repository_id AND name = @name;
