@@ -22,6 +22,7 @@ type Config struct {
 
 	DatabaseURL string `placeholder:"URL" help:"postgres://… to use PostgreSQL instead of SQLite."`
 	StorageURL  string `placeholder:"URL" help:"Where the blobs are: s3://bucket/prefix?endpoint=URL&region=R, or file:///folder. By default, in the data folder."`
+	Delivery    string `default:"proxy" enum:"proxy,redirect" help:"proxy to send files from the node, or redirect to send clients to signed S3 addresses."`
 	SecretKey   string `placeholder:"HEX" help:"64 hex digits, the same on every node. By default one is generated in the data folder."`
 	AdminToken  string `hidden:"" help:"The token of the user admin."`
 
@@ -49,6 +50,9 @@ type Config struct {
 	MaxMembers      int         `group:"Limits" default:"20" help:"Members of a virtual repository."`
 }
 
+// redirect is the value of --delivery that needs S3.
+const redirect = "redirect"
+
 // clean trims what people type around values, and checks what can be checked
 // before anything is opened.
 func (c *Config) clean() error {
@@ -64,6 +68,9 @@ func (c *Config) clean() error {
 			return errors.New("--base-url must be an address such as https://registry.example.com")
 		}
 		c.BaseURL = base.String()
+	}
+	if c.Delivery == redirect && !strings.HasPrefix(strings.ToLower(c.StorageURL), "s3://") {
+		return errors.New("--delivery redirect needs an s3:// --storage-url, since a folder has no addresses to send clients to")
 	}
 	if c.DatabaseURL != "" && !isPostgres(c.DatabaseURL) {
 		return fmt.Errorf("--database-url must begin with postgres://; leave it out to use SQLite in %s", c.Data)

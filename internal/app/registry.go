@@ -25,7 +25,7 @@ func (a *App) openRegistry(dir datadir.Dir, blobs blob.Store, secret secretKey) 
 	}
 	reg, err := registry.New(registry.Options{
 		Store: a.Store, Blobs: blobs, Ledger: a.ledger, Usage: a.usage, Upstreams: upstreams, Log: a.log, Formats: formats,
-		Limits: c.limits(), BaseURL: c.BaseURL, CacheBytes: int64(c.CacheSize),
+		Limits: c.limits(), BaseURL: c.BaseURL, CacheBytes: int64(c.CacheSize), Redirect: c.Delivery == redirect,
 		CredentialKey: secret.derive("upstream credentials"), SpoolFolder: dir.Path(datadir.Spool),
 	})
 	if err == nil {

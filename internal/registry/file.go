@@ -90,22 +90,35 @@ func (p *Package) Read(ctx context.Context, f *File) ([]byte, error) {
 
 // openBlob fails with [ErrDamaged] unless the object is there in full.
 func (reg *Registry) openBlob(ctx context.Context, f *File) (io.ReadSeekCloser, error) {
-	object, err := reg.openWhole(ctx, f.objectKey, f.Size)
-	if errors.Is(err, ErrDamaged) {
-		// A later push may have repaired the blob, under another key.
-		var key string
-		if key, err = reg.store.Read.BlobObjectKey(ctx, f.blobID); err == nil {
-			object, err = reg.openWhole(ctx, key, f.Size)
-		}
-	}
-	if errors.Is(err, ErrDamaged) {
-		return nil, damaged(f)
-	}
+	object, _, err := reg.findBlob(ctx, f, reg.blobs.Open)
 	return object, err
 }
 
+// opener is the blob store's Open or Probe.
+type opener func(ctx context.Context, key string) (io.ReadSeekCloser, int64, error)
+
+// findBlob is openBlob by either way of opening, and also returns the object's key.
+func (reg *Registry) findBlob(ctx context.Context, f *File, open opener) (io.ReadSeekCloser, string, error) {
+	key := f.objectKey
+	object, err := open.whole(ctx, key, f.Size)
+	if errors.Is(err, ErrDamaged) {
+		// A later push may have repaired the blob, under another key.
+		if key, err = reg.store.Read.BlobObjectKey(ctx, f.blobID); err == nil {
+			object, err = open.whole(ctx, key, f.Size)
+		}
+	}
+	if errors.Is(err, ErrDamaged) {
+		return nil, "", damaged(f)
+	}
+	return object, key, err
+}
+
 func (reg *Registry) openWhole(ctx context.Context, key string, size int64) (io.ReadSeekCloser, error) {
-	object, stored, err := reg.blobs.Open(ctx, key)
+	return opener(reg.blobs.Open).whole(ctx, key, size)
+}
+
+func (open opener) whole(ctx context.Context, key string, size int64) (io.ReadSeekCloser, error) {
+	object, stored, err := open(ctx, key)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, ErrDamaged

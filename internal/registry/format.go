@@ -37,6 +37,8 @@ type Identity struct {
 	Version, Series string
 	// Overwritten marks a path to which the protocol publishes other bytes over time.
 	Overwritten bool
+	// Payload marks what clients come for, which the store may deliver. The rest is metadata.
+	Payload bool
 }
 
 // format returns a format that knows nothing for one that only a newer node has.

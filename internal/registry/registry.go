@@ -42,6 +42,8 @@ type Options struct {
 	// BaseURL is the public address, without a final slash. Empty means the request's.
 	BaseURL    string
 	CacheBytes int64
+	// Redirect sends clients to signed addresses in the store for payloads.
+	Redirect bool
 	// CredentialKey is 32 bytes, and encrypts the upstreams' credentials.
 	CredentialKey []byte
 	// SpoolFolder holds files while they are on their way to a store that is not a disk.
@@ -53,14 +55,15 @@ type Registry struct {
 	// Limits are for the formats to apply to what they read.
 	Limits Limits
 
-	store   *store.Store
-	blobs   blob.Store
-	ledger  *accounting.Ledger
-	usage   *usage.Log
-	log     *slog.Logger
-	baseURL string
-	formats []Format
-	sites   map[string]*accounting.Site
+	store    *store.Store
+	blobs    blob.Store
+	ledger   *accounting.Ledger
+	usage    *usage.Log
+	log      *slog.Logger
+	baseURL  string
+	redirect bool
+	formats  []Format
+	sites    map[string]*accounting.Site
 
 	epoch        *cache.Epoch
 	repositories *cache.Cache[repositoryKey, *repository]
@@ -71,6 +74,7 @@ type Registry struct {
 	aliases  *cache.Cache[entryKey, []string]
 	listings *cache.Cache[listingKey, *Listing]
 	bodies   *cache.Cache[int64, []byte]
+	handOffs *cache.Cache[handOffKey, string]
 
 	upstreams   *upstream.Client
 	vault       vault
@@ -91,7 +95,7 @@ func New(o Options) (*Registry, error) {
 	heaviestParse := int(share(8))
 	reg := &Registry{
 		Limits: o.Limits, store: o.Store, blobs: o.Blobs, ledger: o.Ledger, usage: o.Usage, log: o.Log, baseURL: o.BaseURL,
-		formats: o.Formats, sites: map[string]*accounting.Site{},
+		redirect: o.Redirect, formats: o.Formats, sites: map[string]*accounting.Site{},
 		epoch:  cache.NewEpoch(o.Store.Shared()),
 		stamps: newPackageStamps(o.Store),
 
@@ -102,8 +106,9 @@ func New(o Options) (*Registry, error) {
 		holds:        cache.New(share(2), func(key packageKey, _ bool) int { return len(key.name) }),
 		aliases:      cache.New(share(1), func(key entryKey, tags []string) int { return key.weight() + 40*len(tags) }),
 		files:        cache.New(share(12), func(key entryKey, _ *File) int { return 2*key.weight() + 800 }),
-		listings:     cache.New(share(30), func(key listingKey, l *Listing) int { return key.weight() + 300 + cap(l.Body) }),
+		listings:     cache.New(share(29), func(key listingKey, l *Listing) int { return key.weight() + 300 + cap(l.Body) }),
 		bodies:       cache.New(share(25), func(_ int64, body []byte) int { return cap(body) }),
+		handOffs:     cache.New(share(1), func(key handOffKey, address string) int { return len(key.filename) + len(address) }),
 		documents:    cache.New(share(3), weighAnswer),
 		parses:       cache.New(share(20), func(_ entryKey, contents *Contents) int { return min(contents.weight(), heaviestParse) }),
 		answers:      cache.New(share(5), weighAnswer),

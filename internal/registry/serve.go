@@ -13,8 +13,9 @@ import (
 type delivery string
 
 const (
-	notDelivered delivery = "none"  // A HEAD, a 304, a part, or a transfer cut short.
-	proxied      delivery = "proxy" // All of it was written to the connection.
+	notDelivered delivery = "none"     // A HEAD, a 304, a part, or a transfer cut short.
+	proxied      delivery = "proxy"    // All of it was written to the connection.
+	redirected   delivery = "redirect" // The client was given a signed address in the store.
 )
 
 func proxiedIf(whole bool) delivery {
@@ -68,6 +69,9 @@ func (p *Package) deliver(w http.ResponseWriter, r *http.Request, f *File) (_ *F
 }
 
 func (p *Package) deliverStored(w http.ResponseWriter, r *http.Request, f *File) (delivery, error) {
+	if p.reg.handsOff(r, f) {
+		return p.reg.handOff(w, r, f)
+	}
 	if f.Size <= maxSmallFile {
 		body, err := p.Read(r.Context(), f)
 		if err != nil {
@@ -75,7 +79,11 @@ func (p *Package) deliverStored(w http.ResponseWriter, r *http.Request, f *File)
 		}
 		return proxiedIf(f.entity.sendBytes(w, r, body)), nil
 	}
-	object, err := p.reg.openBlob(r.Context(), f)
+	open := p.reg.blobs.Open
+	if r.Method == http.MethodHead || hasConditions(r) {
+		open = p.reg.blobs.Probe
+	}
+	object, _, err := p.reg.findBlob(r.Context(), f, open)
 	if err != nil {
 		return notDelivered, err
 	}

@@ -24,7 +24,7 @@ func segmentsOf(pkg, file string) []string { return httpx.Segments(repositoryPat
 
 func identify(pkg, file string) registry.Identity {
 	at, _ := locate(segmentsOf(pkg, file)) // What is not in the layout is no version's.
-	return registry.Identity{Version: at.version, Series: at.series, Overwritten: at.overwritten()}
+	return registry.Identity{Version: at.version, Series: at.series, Overwritten: at.overwritten(), Payload: at.counted()}
 }
 
 func fetchMetadata(ctx context.Context, from *upstream.Endpoint, pkg string, topic registry.Topic, unless upstream.Validators) (upstream.Document, error) {

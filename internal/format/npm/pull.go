@@ -72,7 +72,7 @@ func identify(name, file string) registry.Identity {
 	for _, suffix := range []string{tarballSuffix, provenanceSuffix} {
 		if bare, ok := strings.CutSuffix(file, suffix); ok {
 			if version, ok := strings.CutPrefix(bare, path.Base(name)+"-"); ok {
-				return registry.Identity{Version: version}
+				return registry.Identity{Version: version, Payload: suffix == tarballSuffix}
 			}
 		}
 	}

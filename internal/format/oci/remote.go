@@ -42,7 +42,7 @@ func identify(_, path string) registry.Identity {
 	if d, isManifest := strings.CutPrefix(path, manifestPath("")); isManifest {
 		return registry.Identity{Version: d}
 	}
-	return registry.Identity{}
+	return registry.Identity{Payload: true}
 }
 
 // listed is the stored form of a list of tags or of referrers, with all its pages.
