@@ -30,6 +30,8 @@ var setups = map[string]func(t *testing.T, format string) repository{
 	"hosted": func(t *testing.T, format string) repository {
 		return createRepository(t, testenv.Larder(t, "").Client, format, "team")
 	},
+	"cluster":  func(t *testing.T, format string) repository { return ownRepository(t, proxyingCluster(t), format) },
+	"redirect": func(t *testing.T, format string) repository { return ownRepository(t, redirectingCluster(t), format) },
 }
 
 // eachSetup runs test as a parallel subtest on each of the setups.
