@@ -126,7 +126,7 @@ func TestRedirectsHandOffWholeDownloadsAndNothingElse(t *testing.T) {
 		ask(t, c.Client, http.MethodGet, root+p.listing, nil, http.StatusOK)
 		ask(t, rig.Client{URL: c.URL}, http.MethodGet, root+payload.path, nil, http.StatusUnauthorized)
 
-		header, _ = ask(t, c.Client, http.MethodGet, root+payload.path, nil, http.StatusTemporaryRedirect)
+		header, _ = ask(t, c.Client, http.MethodGet, root+payload.path, nil, http.StatusFound)
 		assert.Contains(t, header.Get("Cache-Control"), "no-store")
 		assert.Contains(t, header.Get("Location"), "X-Amz-Expires=300&")
 		signed, err := rig.Client{URL: header.Get("Location")}.Get(t.Context(), "")

@@ -46,7 +46,7 @@ func (reg *Registry) handOff(w http.ResponseWriter, r *http.Request, f *File) (d
 	header := w.Header()
 	header["Location"], header["Cache-Control"] = []string{address}, neverStored
 	header.Set("Content-Length", "0")
-	w.WriteHeader(http.StatusTemporaryRedirect)
+	w.WriteHeader(http.StatusFound) // After a 307, yarn 1 would send its token to the store.
 	if !flushed(w) {
 		return notDelivered, nil
 	}
