@@ -2,6 +2,7 @@
 package e2e
 
 import (
+	"flag"
 	"net/http"
 	"os"
 	"os/exec"
@@ -34,10 +35,16 @@ var setups = map[string]func(t *testing.T, format string) repository{
 	"redirect": func(t *testing.T, format string) repository { return ownRepository(t, redirectingCluster(t), format) },
 }
 
+// The setup "redirect" is three nodes as well, so CI saves itself the other.
+var thorough = flag.Bool("thorough", false, "also run the client suites on a cluster that sends files itself")
+
 // eachSetup runs test as a parallel subtest on each of the setups.
 func eachSetup(t *testing.T, format string, test func(*testing.T, repository)) {
 	t.Helper()
 	for name, setup := range setups {
+		if name == "cluster" && !*thorough {
+			continue
+		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, setup(t, format))
