@@ -37,5 +37,5 @@ generate:
 	go test ./internal/cli -run TestDocsFollowTheCode -update
 
 bench:
-	@scripts/tools bench postgres redis-server
+	@scripts/tools bench postgres redis-server weed
 	go run ./bench $(ARGS)

@@ -40,6 +40,10 @@ type server struct {
 	start   func(context.Context) (*rig.Process, error)
 	process *rig.Process
 	idleRSS int64
+
+	// services stop what the server stands on, and spent tells what it has asked of them.
+	services []func() error
+	spent    func(context.Context) (cost, error)
 }
 
 // serve sets how to start the server: it runs the named tool, and is ready when
@@ -60,27 +64,32 @@ func (s *server) writeFile(name string, content []byte) error {
 }
 
 var larder = &peer{
-	name: "Larder",
-	configure: func(_ context.Context, s *server) error {
-		node, err := rig.NewLarder(filepath.Join(s.dir, "data"))
-		if err != nil {
-			return err
-		}
-		s.addr, s.admin = node.Addr.String(), node.Client
-		s.start = func(ctx context.Context) (*rig.Process, error) {
-			err := node.Start(ctx)
-			return node.Process, err
-		}
-		return nil
-	},
-	// The load carries the kind of token that a build would, not the administrator's.
-	signIn: func(ctx context.Context, s *server) error {
-		var created struct{ Token string }
-		request := map[string]string{"name": "bench", "namespace": "main", "role": "contributor"}
-		err := s.admin.API(ctx, http.MethodPost, "/tokens", request, &created)
-		s.readAuth, s.writeAuth = "Bearer "+created.Token, "Bearer "+created.Token
+	name:      "Larder",
+	configure: func(_ context.Context, s *server) error { return s.runLarder() },
+	signIn:    signInToLarder,
+}
+
+// runLarder is serve for Larder itself.
+func (s *server) runLarder(flags ...string) error {
+	node, err := rig.NewLarder(filepath.Join(s.dir, "data"), flags...)
+	if err != nil {
 		return err
-	},
+	}
+	s.addr, s.admin = node.Addr.String(), node.Client
+	s.start = func(ctx context.Context) (*rig.Process, error) {
+		err := node.Start(ctx)
+		return node.Process, err
+	}
+	return nil
+}
+
+// signInToLarder gets the kind of token that a build would carry, not the administrator's.
+func signInToLarder(ctx context.Context, s *server) error {
+	var created struct{ Token string }
+	request := map[string]string{"name": "bench", "namespace": "main", "role": "contributor"}
+	err := s.admin.API(ctx, http.MethodPost, "/tokens", request, &created)
+	s.readAuth, s.writeAuth = "Bearer "+created.Token, "Bearer "+created.Token
+	return err
 }
 
 // A lab starts each server when a row first needs it, Larder first, and keeps
@@ -107,7 +116,7 @@ func (l *lab) server(ctx context.Context, p *peer) (*server, error) {
 	l.dirs = append(l.dirs, dir)
 	s := &server{peer: p, addr: addr.String(), dir: dir}
 	if err := p.configure(ctx, s); err != nil {
-		return nil, err
+		return nil, errors.Join(err, s.close())
 	}
 	l.servers = append(l.servers, s)
 	if s.start != nil {
@@ -157,11 +166,19 @@ func (l *lab) footprints(ctx context.Context) ([]footprint, error) {
 	return footprints, nil
 }
 
+func (s *server) close() (err error) {
+	if s.process != nil {
+		s.process.Kill()
+	}
+	for _, stop := range slices.Backward(s.services) {
+		err = errors.Join(err, stop())
+	}
+	return err
+}
+
 func (l *lab) close() (err error) {
 	for _, s := range l.servers {
-		if s.process != nil {
-			s.process.Kill()
-		}
+		err = errors.Join(err, s.close())
 	}
 	for _, dir := range l.dirs {
 		err = errors.Join(err, os.RemoveAll(dir))

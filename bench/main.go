@@ -24,6 +24,8 @@ var formats = []format{
 	npm,
 	oci,
 	maven,
+	clusterNPM,
+	clusterMaven,
 }
 
 type options struct {

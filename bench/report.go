@@ -29,6 +29,8 @@ func report(w io.Writer, opts options, results []result, footprints []footprint)
 		result.report(w)
 	}
 
+	reportCosts(w, results)
+
 	heading(w, "Server", "Idle memory", "Peak memory", "Start on its store")
 	for _, f := range footprints {
 		idle, peak, start := mebibytes(f.idleRSS), mebibytes(f.peakRSS), milliseconds(f.start)
@@ -51,7 +53,7 @@ func (r result) report(w io.Writer) {
 		}
 	}
 	own := r.contenders[0].median()
-	line(w, r.name, larder.name, r.throughput(own), milliseconds(own.p50), milliseconds(own.p99), "", "")
+	line(w, r.name, r.contenders[0].name, r.throughput(own), milliseconds(own.p50), milliseconds(own.p99), "", "")
 	for _, c := range r.contenders[1:] {
 		other, target, judged := c.median(), c.target, ""
 		if c == fastest {

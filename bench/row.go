@@ -14,6 +14,8 @@ import (
 // A format is a protocol: the servers that speak it and the rows they are given.
 type format struct {
 	name string
+	// subject is the Larder to measure, if not the default one.
+	subject *peer
 	// repository is Larder's default one for the format, and path its address.
 	repository, path string
 	peers            []host
@@ -60,6 +62,10 @@ type contender struct {
 	target float64 // of a reference
 	work   workload
 	passes []sample
+
+	server   *server
+	cost     cost // of all requests
+	requests int64
 }
 
 // A result holds a row's contenders, Larder first.
@@ -78,7 +84,7 @@ func (l *lab) measure(ctx context.Context, f format, r row) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	admin := l.servers[0].admin
+	admin := contenders[0].server.admin
 	before, err := admin.Counters(ctx, f.repository)
 	if err != nil {
 		return result{}, err
@@ -109,13 +115,14 @@ func (l *lab) measure(ctx context.Context, f format, r row) (result, error) {
 
 // contenders prepares the row on Larder and on each other server that is there.
 func (l *lab) contenders(ctx context.Context, f format, r row) ([]*contender, error) {
-	entries := []reference{{name: larder.name, host: host{larder, f.path}, prepare: r.prepare}}
+	subject := cmp.Or(f.subject, larder)
+	entries := []reference{{name: subject.name, host: host{subject, f.path}, prepare: r.prepare}}
 	for _, h := range f.peers {
 		entries = append(entries, reference{name: h.peer.name, host: h, prepare: r.prepare})
 	}
 	var contenders []*contender
 	for _, entry := range append(entries, r.references...) {
-		own := entry.host.peer == larder
+		own := entry.host.peer == subject
 		if l.alone && !own {
 			continue
 		}
@@ -131,7 +138,7 @@ func (l *lab) contenders(ctx context.Context, f format, r row) ([]*contender, er
 			return nil, fmt.Errorf("prepare %s: %w", entry.name, err)
 		}
 		contenders = append(contenders, &contender{
-			name: entry.name, peer: !own && entry.target == 0, target: entry.target, work: work,
+			name: entry.name, peer: !own && entry.target == 0, target: entry.target, work: work, server: server,
 		})
 	}
 	return contenders, nil
@@ -143,7 +150,7 @@ func (c *contender) pass(ctx context.Context, duration time.Duration) (sample, e
 		return sample{}, err
 	}
 	syscall.Sync() // or this server would pay for what the last one left unsynced
-	return load.run(ctx, duration)
+	return c.metered(ctx, func() (sample, error) { return load.run(ctx, duration) })
 }
 
 // median returns the pass of median throughput.
