@@ -80,7 +80,7 @@ func (s *Settings) checkKind(kind Kind) error {
 		of   Kind
 	}{
 		{"immutable_tags", len(s.ImmutableTags) > 0, Hosted},
-		{"remote", s.Remote != nil && (s.Remote.URL != "" || s.Remote.MinReleaseAge != 0), Remote},
+		{"remote", s.Remote != nil && (s.Remote.URL != "" || s.Remote.MinReleaseAge != 0 || s.Remote.Offline || s.Remote.MaxSizeBytes != 0), Remote},
 		{"members", len(s.Members) > 0, Virtual},
 		{"merge_upstream", len(s.MergeUpstream) > 0, Virtual},
 	} {
