@@ -1,6 +1,7 @@
 package npm
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/larder-registry/larder/internal/fault"
@@ -54,27 +56,32 @@ func (req *request) audit() error {
 		if err != nil {
 			return err
 		}
-		report, err := parseObject(answer.Body)
-		if err != nil {
-			return from.Garbled(err)
+		report := jsontext.Value(answer.Body)
+		if report.Kind() != '{' || !report.IsValid() {
+			return from.Garbled(errNotObject)
 		}
-		httpx.JSON(req.w, http.StatusOK, report.encode())
+		httpx.JSON(req.w, http.StatusOK, report)
 		return nil
 	}
 	return noSource
 }
 
-func (req *request) readAudit() (_ object, err error) {
+func (req *request) readAudit() (object, error) {
 	limit := req.reg.Limits.Manifest
-	body := limit.Reader(req.r.Body)
-	if strings.EqualFold(req.r.Header.Get("Content-Encoding"), "gzip") {
-		if body, err = gzip.NewReader(body); err != nil {
-			return nil, fault.Invalid.Errorf("the body is labelled gzip, and is not")
-		}
-	}
-	text, err := io.ReadAll(limit.Reader(body))
+	text, err := io.ReadAll(limit.Reader(req.r.Body))
 	if err != nil {
 		return nil, err
+	}
+	if strings.EqualFold(req.r.Header.Get("Content-Encoding"), "gzip") {
+		unpacked, err := gzip.NewReader(bytes.NewReader(text))
+		if err == nil {
+			text, err = io.ReadAll(limit.Reader(unpacked))
+		}
+		if errors.Is(err, fault.TooLarge) {
+			return nil, err
+		} else if err != nil {
+			return nil, fault.Invalid.Errorf("the body is labelled gzip, and is not")
+		}
 	}
 	question, err := parseObject(text)
 	if err != nil {
@@ -121,6 +128,13 @@ func (f auditFilter) tree(ctx context.Context, node object, depth int) (object, 
 		return nil, fault.Invalid.Errorf("the audit request nests more than %d levels deep", maxAuditDepth)
 	}
 	node.remove("resolved", "from", "integrity") // The first two would name it again.
+	if version := node.text("version"); version != "" {
+		spec, err := f.spec(ctx, version)
+		if err != nil {
+			return nil, err
+		}
+		node.set("version", spec)
+	}
 	for _, field := range []string{"requires", "dependencies"} {
 		entries := node.child(field)
 		for i, entry := range entries {
@@ -129,10 +143,13 @@ func (f auditFilter) tree(ctx context.Context, node object, depth int) (object, 
 				return nil, err
 			}
 			if child, notObject := parseObject(entry.value); notObject == nil {
-				if child, err = f.tree(ctx, child, depth+1); err != nil {
-					return nil, err
-				}
+				child, err = f.tree(ctx, child, depth+1)
 				entries[i].value = child.encode()
+			} else {
+				entries[i].value, err = f.spec(ctx, textOf(entry.value))
+			}
+			if err != nil {
+				return nil, err
 			}
 		}
 		if entries != nil {
@@ -140,6 +157,20 @@ func (f auditFilter) tree(ctx context.Context, node object, depth int) (object, 
 		}
 	}
 	return node, nil
+}
+
+// spec filters what stands for a version. An alias names another package, and an
+// address, about which no advisory is, may hold a private path or a token.
+func (f auditFilter) spec(ctx context.Context, spec string) (jsontext.Value, error) {
+	target, isAlias := strings.CutPrefix(spec, "npm:")
+	if at := strings.LastIndexByte(target, '@'); isAlias && at > 0 {
+		alias, err := f.alias(ctx, target[:at])
+		return quote("npm:" + alias + target[at:]), err
+	}
+	if strings.ContainsAny(spec, ":/") {
+		spec = "0.0.0-unlisted"
+	}
+	return quote(spec), nil
 }
 
 // hosts reports whether a name, as a client or an upstream wrote it, is a hosted package's.

@@ -1,6 +1,7 @@
 package npm
 
 import (
+	"bytes"
 	"context"
 	"crypto"
 	"encoding/base64"
@@ -28,7 +29,7 @@ func fetchPackument(ctx context.Context, from *upstream.Endpoint, name string, _
 }
 
 func parsePackument(name string, _ registry.Topic, body []byte) (*registry.Contents, error) {
-	document, err := parseObject(body)
+	document, err := parseObject(bytes.TrimPrefix(body, []byte("\ufeff")))
 	if err != nil {
 		return nil, err
 	}
