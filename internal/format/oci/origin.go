@@ -20,6 +20,9 @@ const (
 func cleanAddress(address *url.URL) {
 	if slices.Contains([]string{"docker.io", "index.docker.io", "hub.docker.com", "registry.hub.docker.com"}, address.Host) {
 		address.Host = dockerHub
+		if address.Path == "/v1" { // As Docker's own settings write it.
+			address.Path = ""
+		}
 	}
 }
 
@@ -45,12 +48,17 @@ func splitAddress(address *url.URL) (root *url.URL, prefix string) {
 	return root, path.Join(segments[end+1:]...)
 }
 
-// below returns a request for a path below an image. Its parts have been checked.
-func below(from *upstream.Endpoint, name, suffix, accept string) upstream.Request {
-	root, prefix := splitAddress(from.URL())
-	if alias := aliasOf(from.URL(), name); len(alias) > len(name) {
+// locate returns the root of an upstream's API, and an image's full name there.
+func locate(address *url.URL, name string) (root *url.URL, fullName string) {
+	root, prefix := splitAddress(address)
+	if alias := aliasOf(address, name); len(alias) > len(name) {
 		name = alias
 	}
-	name = path.Join(prefix, name)
+	return root, path.Join(prefix, name)
+}
+
+// below returns a request for a path below an image. Its parts have been checked.
+func below(from *upstream.Endpoint, name, suffix, accept string) upstream.Request {
+	root, name := locate(from.URL(), name)
 	return upstream.Request{Link: root.JoinPath(name, suffix).String(), Accept: accept, Scope: "repository:" + name + ":pull"}
 }

@@ -31,7 +31,7 @@ var (
 	pull = registry.Pull{Fetch: fetchTopic, Parse: parseTopic, Open: openFile, Probe: probe, CleanAddress: cleanAddress, Alias: aliasOf}
 
 	manifestTypes = strings.Join([]string{v1.MediaTypeImageIndex, v1.MediaTypeImageManifest, dockerListType, dockerManifestType}, ", ")
-	nextLink      = regexp.MustCompile(`<([^>]+)>\s*;\s*rel="?next"?`)
+	nextLink      = regexp.MustCompile(`<([^>]+)>[^<]*\brel="?next\b`)
 
 	// ageless dates a signature or the like, which nobody runs and which must be
 	// there as soon as its image is old enough.
