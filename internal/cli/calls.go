@@ -9,7 +9,7 @@ import (
 	"github.com/larder-registry/larder/internal/apiclient"
 )
 
-// Nearly every command is one of these four calls.
+// Nearly every command is one of these calls.
 
 // list prints all pages of a list, with the named fields as columns.
 func (s *session) list(path string, columns ...string) error {
@@ -43,7 +43,12 @@ func send[T any](s *session, method, path string, body T) error {
 
 // remove calls DELETE, and says what happened.
 func (s *session) remove(path, outcome string, args ...any) error {
-	_, err := s.do(http.MethodDelete, path, nil)
+	return s.perform(http.MethodDelete, path, outcome, args...)
+}
+
+// perform calls a route whose answer says nothing, and says what happened.
+func (s *session) perform(method, path, outcome string, args ...any) error {
+	_, err := s.do(method, path, nil)
 	if err == nil {
 		s.say(outcome, args...)
 	}

@@ -34,6 +34,7 @@ type commands struct {
 	Packages  packagesCommand  `cmd:"" group:"Content" help:"List a repository's packages." example:"packages main/npm"`
 	Versions  versionCommands  `cmd:"" group:"Content" help:"List, delete and restore a package's versions."`
 	Downloads downloadsCommand `cmd:"" group:"Content" help:"List downloads by day, in UTC." example:"downloads main/npm; downloads main/npm express"`
+	Explain   explainCommand   `cmd:"" group:"Content" help:"Tell which member serves a package, or which rule hides it." example:"explain main/all express; explain main/all express@5.1.0"`
 
 	Repositories repositoryCommands `cmd:"" group:"Manage" aliases:"repos" help:"List, create, change and delete repositories."`
 	Namespaces   namespaceCommands  `cmd:"" group:"Manage" help:"List, create and change namespaces."`

@@ -1,26 +1,38 @@
 package cli
 
 import (
+	"cmp"
 	"net/http"
 	"strconv"
 
 	"github.com/larder-registry/larder/internal/apiclient"
+	"github.com/larder-registry/larder/internal/registry"
 	"github.com/larder-registry/larder/internal/units"
 )
 
 type repositoryCommands struct {
 	List    listRepositories  `cmd:"" default:"withargs" help:"List the repositories of a namespace." example:"repositories; repositories list main --deleted"`
 	Show    showRepository    `cmd:"" help:"Show a repository's settings and counters." example:"repositories show main/npm"`
-	Create  createRepository  `cmd:"" help:"Create a repository." example:"repositories create main/web --format npm"`
-	Update  updateRepository  `cmd:"" help:"Change the settings that the flags name." example:"repositories update main/web --visibility public"`
+	Create  createRepository  `cmd:"" help:"Create a repository." example:"repositories create main/web --format npm; repositories create main/hub --format oci --upstream https://docker.io --min-release-age 3d; repositories create main/all --format oci --members images,hub --publish-to images"`
+	Update  updateRepository  `cmd:"" help:"Change the settings that the flags name." example:"repositories update main/web --visibility public; repositories update main/hub --username alice < password.txt"`
 	Delete  deleteRepository  `cmd:"" help:"Put a repository in the trash." example:"repositories delete main/web"`
 	Restore restoreRepository `cmd:"" help:"Take a repository out of the trash." example:"repositories restore main/web"`
+
+	Block   blockRules    `cmd:"" help:"Withdraw packages or versions, cached copies included." example:"repositories block main/all left-pad@1.3.0"`
+	Unblock unblockRules  `cmd:"" help:"Take rules out of the blocked list." example:"repositories unblock main/all left-pad@1.3.0"`
+	Test    testUpstream  `cmd:"" help:"Contact a remote repository's upstream now." example:"repositories test main/hub"`
+	Purge   purgeUpstream `cmd:"" help:"Have a remote repository ask its upstream again. Cached files stay." example:"repositories purge main/hub"`
+	Release releaseName   `cmd:"" help:"Let upstreams supply a name whose hosted versions are all deleted." example:"repositories release main/npm left-pad"`
 }
 
 // repositorySettings are flags and a request's body at once. One that is not given is not sent.
 type repositorySettings struct {
-	Visibility  string  `json:"visibility,omitzero" help:"private, or public for anyone to read."`
-	Description *string `json:"description,omitzero" placeholder:"TEXT" help:"What the repository is for."`
+	Visibility  string    `json:"visibility,omitzero" help:"private, or public for anyone to read."`
+	Description *string   `json:"description,omitzero" placeholder:"TEXT" help:"What the repository is for."`
+	Blocked     commaList `json:"blocked,omitzero" placeholder:"RULE" help:"All that is neither listed nor served, as NAME or NAME@VERSION."`
+
+	Remote       remoteFlags `json:"remote,omitzero" embed:"" group:"Remote"`
+	virtualFlags `group:"Virtual"`
 }
 
 type listRepositories struct {
@@ -39,14 +51,17 @@ func (c *showRepository) Run(s *session) error { return s.show(http.MethodGet, c
 
 type createRepository struct {
 	inRepository
-	Name   string `json:"name" kong:"-"`
-	Format string `json:"format" required:"" help:"npm, maven or oci."`
-	Kind   string `json:"kind,omitzero" help:"hosted by default."`
+	Name   string        `json:"name" kong:"-"`
+	Format string        `json:"format" required:"" help:"npm, maven or oci."`
+	Kind   registry.Kind `json:"kind,omitzero" help:"hosted, remote or virtual. By default --upstream or --members decides."`
 	repositorySettings
 }
 
 func (c *createRepository) Run(s *session) error {
-	c.Name = c.Repository.repository
+	if err := c.Remote.readCredentials(s); err != nil {
+		return err
+	}
+	c.Name, c.Kind = c.Repository.repository, cmp.Or(c.Kind, c.impliedKind())
 	return send(s, http.MethodPost, c.Repository.namespace.path()+"/repositories", c)
 }
 
@@ -55,7 +70,12 @@ type updateRepository struct {
 	repositorySettings
 }
 
-func (c *updateRepository) Run(s *session) error { return send(s, http.MethodPatch, c.path(), c) }
+func (c *updateRepository) Run(s *session) error {
+	if err := c.Remote.readCredentials(s); err != nil {
+		return err
+	}
+	return send(s, http.MethodPatch, c.path(), c)
+}
 
 type deleteRepository struct{ inRepository }
 
