@@ -94,14 +94,22 @@ type builtFile struct {
 
 // filesOf returns the files of a series that Maven can ask for, the newest first.
 func filesOf(contents *registry.Contents, series string) []builtFile {
-	var files []builtFile
+	var (
+		files []builtFile
+		// unlisted is the newest build whose upstream names no files. It replaces all before it.
+		unlisted build
+	)
 	for _, version := range contents.Versions {
+		if b := buildOf(version.Name, time.Time{}); len(version.Files) == 0 && b.compare(unlisted) > 0 {
+			unlisted = b
+		}
 		for _, file := range version.Files {
 			if name, ok := parseSnapshotFile(series, path.Base(file.Path)); ok && path.Dir(file.Path) == series {
 				files = append(files, builtFile{file.Path, name, buildOf(version.Name, file.CreatedAt)})
 			}
 		}
 	}
+	files = slices.DeleteFunc(files, func(f builtFile) bool { return f.build.compare(unlisted) < 0 })
 	slices.SortFunc(files, func(a, b builtFile) int { return cmp.Or(b.build.compare(a.build), cmp.Compare(a.path, b.path)) })
 	return files
 }
