@@ -26,6 +26,10 @@ type peer struct {
 	configure func(ctx context.Context, s *server) error
 	// signIn, if set, runs once the server is up, and sets its credentials.
 	signIn func(ctx context.Context, s *server) error
+	// upstream, if set, is the peer that this one caches.
+	upstream *peer
+	// extra leaves its footprint out of the report.
+	extra bool
 }
 
 // A server is a peer that runs.
@@ -36,6 +40,7 @@ type server struct {
 	// readAuth and writeAuth are Authorization headers, or empty for none.
 	readAuth, writeAuth string
 	admin               rig.Client // of Larder
+	upstream            *server
 
 	start   func(context.Context) (*rig.Process, error)
 	process *rig.Process
@@ -61,6 +66,21 @@ func (s *server) serve(tool string, command rig.Command, readyPath string) (err 
 
 func (s *server) writeFile(name string, content []byte) error {
 	return os.WriteFile(filepath.Join(s.dir, name), content, 0o644)
+}
+
+// configurePeer runs another registry. If it has an upstream, it caches that path of it.
+func configurePeer(p rig.Peer, upstreamPath string) func(context.Context, *server) error {
+	return func(_ context.Context, s *server) error {
+		if _, err := rig.Tool(p.Tool); err != nil {
+			return fmt.Errorf("%w: %w", errAbsent, err)
+		}
+		upstream := ""
+		if s.upstream != nil {
+			upstream = s.upstream.admin.URL + upstreamPath
+		}
+		s.start = func(ctx context.Context) (*rig.Process, error) { return p.Start(ctx, s.dir, s.addr, upstream) }
+		return nil
+	}
 }
 
 var larder = &peer{
@@ -92,8 +112,7 @@ func signInToLarder(ctx context.Context, s *server) error {
 	return err
 }
 
-// A lab starts each server when a row first needs it, Larder first, and keeps
-// it for the whole run.
+// A lab starts each server when a row first needs it, and keeps it for the whole run.
 type lab struct {
 	options
 
@@ -115,6 +134,11 @@ func (l *lab) server(ctx context.Context, p *peer) (*server, error) {
 	}
 	l.dirs = append(l.dirs, dir)
 	s := &server{peer: p, addr: addr.String(), dir: dir}
+	if p.upstream != nil {
+		if s.upstream, err = l.server(ctx, p.upstream); err != nil {
+			return nil, err
+		}
+	}
 	if err := p.configure(ctx, s); err != nil {
 		return nil, errors.Join(err, s.close())
 	}
@@ -143,7 +167,7 @@ type footprint struct {
 func (l *lab) footprints(ctx context.Context) ([]footprint, error) {
 	var footprints []footprint
 	for _, s := range l.servers {
-		if s.process == nil || s.peer == nginx {
+		if s.process == nil || s.peer.extra {
 			continue
 		}
 		peakRSS, _ := s.process.PeakRSS()

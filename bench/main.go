@@ -20,13 +20,13 @@ import (
 	"time"
 )
 
-var formats = []format{
+var formats = append([]format{
 	npm,
 	oci,
 	maven,
 	clusterNPM,
 	clusterMaven,
-}
+}, remoteFormats...)
 
 type options struct {
 	rows     *regexp.Regexp

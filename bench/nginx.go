@@ -12,7 +12,7 @@ import (
 
 // nginx is no registry. It shows how fast this machine can serve a file at all.
 var nginx = &peer{
-	name: "nginx",
+	name: "nginx", extra: true,
 	configure: func(_ context.Context, s *server) error {
 		if err := s.writeFile("nginx.conf", fmt.Appendf(nil, nginxConfig, s.addr, s.dir)); err != nil {
 			return err

@@ -37,29 +37,7 @@ var npm = format{
 	},
 }
 
-var verdaccio = &peer{
-	name: "Verdaccio",
-	configure: func(_ context.Context, s *server) error {
-		if err := s.writeFile("config.yaml", []byte(verdaccioConfig)); err != nil {
-			return err
-		}
-		command := rig.Command{Args: []string{"--config", "config.yaml", "--listen", s.addr}, Env: []string{"NODE_ENV=production"}}
-		return s.serve("verdaccio", command, "/-/ping")
-	},
-}
-
-// Anyone may read and publish, which is Verdaccio at its fastest.
-const verdaccioConfig = `
-storage: ./storage
-uplinks: {}
-packages:
-  "**": {access: $all, publish: $all}
-auth: {htpasswd: {file: ./htpasswd}}
-security: {api: {jwt: {sign: {expiresIn: 1d}}}}
-middlewares: {audit: {enabled: false}}
-web: {enable: false}
-log: {type: stdout, format: json, level: error}
-`
+var verdaccio = &peer{name: "Verdaccio", configure: configurePeer(rig.Verdaccio, "")}
 
 func newPackageName() string { return "bench-" + strings.ToLower(rand.Text()) }
 

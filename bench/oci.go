@@ -46,24 +46,7 @@ var oci = format{
 	},
 }
 
-var distribution = &peer{
-	name: "distribution 2",
-	configure: func(_ context.Context, s *server) error {
-		if err := s.writeFile("config.yml", fmt.Appendf(nil, distributionConfig, s.addr)); err != nil {
-			return err
-		}
-		return s.serve("docker-registry", rig.Command{Args: []string{"serve", "config.yml"}}, "/v2/")
-	},
-}
-
-const distributionConfig = `
-version: 0.1
-log: {level: error, accesslog: {disabled: true}}
-storage:
-  filesystem: {rootdirectory: ./storage}
-  cache: {blobdescriptor: inmemory}
-http: {addr: %q, secret: bench}
-`
+var distribution = &peer{name: "distribution 2", configure: configurePeer(rig.Distribution, "")}
 
 var otherRegistryAddr = flag.String("oci", "", "`host:port` of a running OCI registry, without authentication, to measure as well")
 

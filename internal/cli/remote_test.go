@@ -8,11 +8,12 @@ import (
 
 	"github.com/larder-registry/larder/internal/app/apptest"
 	"github.com/larder-registry/larder/internal/registry"
+	"github.com/larder-registry/larder/internal/rig"
 )
 
 func TestRemoteCommands(t *testing.T) {
 	t.Parallel()
-	node, up := apptest.Start(t, "", apptest.AllowLoopback), apptest.NewUpstream(t)
+	node, up := apptest.Start(t, "", rig.AllowLoopback), apptest.NewUpstream(t)
 	sh := newShell(t, "LARDER_URL", node.URL, "LARDER_TOKEN", node.Token, "LARDER_UPSTREAM_TOKEN", "from-variable\r\n")
 	up.Put("/-/ping", "{}")
 	signsInAs := func(want string) {
@@ -47,7 +48,7 @@ func TestRemoteCommands(t *testing.T) {
 
 func TestVirtualCommands(t *testing.T) {
 	t.Parallel()
-	node, up := apptest.Start(t, "", apptest.AllowLoopback), apptest.NewUpstream(t)
+	node, up := apptest.Start(t, "", rig.AllowLoopback), apptest.NewUpstream(t)
 	sh := newShell(t, "LARDER_URL", node.URL, "LARDER_TOKEN", node.Token)
 	up.Put("/@s/a", `{"versions":{"2.0.0":{},"3.0.0":{}}}`)
 	node.PublishNPM("@s/a", "1.0.0")

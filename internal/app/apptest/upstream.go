@@ -8,10 +8,9 @@ import (
 	"strconv"
 	"sync"
 	"testing"
-)
 
-// AllowLoopback is the flag with which a node may reach an [Upstream].
-const AllowLoopback = "--upstream-allow=127.0.0.1"
+	"github.com/larder-registry/larder/internal/rig"
+)
 
 // Upstream is a mock registry. It answers 404 to what it was not given.
 type Upstream struct {
@@ -93,7 +92,7 @@ func (u *Upstream) Lines() (lines []string) {
 func Mirror(t testing.TB, format, hosted string, flags ...string) (*Node, *Upstream) {
 	t.Helper()
 	const repositories = "/namespaces/main/repositories"
-	up, node := NewUpstream(t), Start(t, "", append(flags, AllowLoopback)...)
+	up, node := NewUpstream(t), Start(t, "", append(flags, rig.AllowLoopback)...)
 	node.API(http.MethodPost, repositories, `{"name":"up","format":%q,"kind":"remote","remote":{"url":%q}}`, format, up.URL).Want(http.StatusCreated)
 	node.API(http.MethodPost, repositories, `{"name":"all","format":%q,"kind":"virtual","members":[%[2]q,"up"],"publish_to":%[2]q}`, format, hosted).Want(http.StatusCreated)
 	return node, up
