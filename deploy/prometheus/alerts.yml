@@ -54,6 +54,13 @@ groups:
         annotations:
           summary: Some of {{ $labels.counter_family }} has gone two intervals without a recount.
 
+      - alert: LarderCollectionRefusing
+        expr: max by (job) (larder_gc_refusing) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The blob store does not match the database, so nothing is collected.
+
       # Metrics need a token, and checking one needs the database.
       - alert: LarderNodeUnreachable
         expr: up{job="larder"} == 0

@@ -18,6 +18,7 @@ import (
 	"github.com/larder-registry/larder/internal/auth"
 	"github.com/larder-registry/larder/internal/fault"
 	"github.com/larder-registry/larder/internal/httpx"
+	"github.com/larder-registry/larder/internal/lifecycle"
 	"github.com/larder-registry/larder/internal/registry"
 )
 
@@ -26,9 +27,10 @@ const Prefix = "/api/v1"
 
 // Services are what the API stands on.
 type Services struct {
-	Registry *registry.Registry
-	Auth     *auth.Service
-	Ledger   *accounting.Ledger
+	Registry  *registry.Registry
+	Auth      *auth.Service
+	Ledger    *accounting.Ledger
+	Lifecycle *lifecycle.Service
 }
 
 type api struct {
@@ -59,6 +61,9 @@ func Handler(services Services) httpx.Handler {
 	a.grantRoutes()
 	a.tokenRoutes()
 	a.adminRoutes()
+	a.trashRoutes()
+	a.upkeepRoutes()
+	a.auditRoutes()
 
 	return func(w http.ResponseWriter, r *http.Request, path []string) {
 		r, err := a.admit(w, r, path)

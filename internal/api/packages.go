@@ -46,7 +46,7 @@ func (a *api) packageRoutes() {
 			return repo.Versions(ctx, strings.TrimSpace(in.Package), in.Request)
 		}))
 
-	perform(a, operation("delete-version", "DELETE "+repositoryPath+"/versions", http.StatusNoContent, "Put a version in the trash"),
+	perform(a, operation("delete-version", "DELETE "+repositoryPath+"/versions", http.StatusNoContent, "Put a version in the trash, or evict it from a cache"),
 		opened(a, func(ctx context.Context, repo *registry.Reader, in *InVersion) (nothing, error) {
 			return nothing{}, in.edit(ctx, repo, (*registry.Change).Trash)
 		}))
@@ -67,7 +67,7 @@ func (a *api) packageRoutes() {
 }
 
 func (in *InVersion) edit(ctx context.Context, repo *registry.Reader, apply func(*registry.Change, context.Context, string) error) error {
-	return repo.Edit(ctx, strings.TrimSpace(in.Package), func(ctx context.Context, c *registry.Change) error {
+	return repo.Remove(ctx, strings.TrimSpace(in.Package), func(ctx context.Context, c *registry.Change) error {
 		return apply(c, ctx, strings.TrimSpace(in.Version))
 	})
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/larder-registry/larder/internal/format/oci"
 	"github.com/larder-registry/larder/internal/installation"
 	"github.com/larder-registry/larder/internal/jobs"
+	"github.com/larder-registry/larder/internal/lifecycle"
 	"github.com/larder-registry/larder/internal/registry"
 	"github.com/larder-registry/larder/internal/server"
 	"github.com/larder-registry/larder/internal/store"
@@ -58,6 +59,7 @@ type App struct {
 	ledger   *accounting.Ledger
 	jobs     *jobs.Runner
 	usage    *usage.Log
+	upkeep   *lifecycle.Service
 	closers  []func() error
 }
 
@@ -121,7 +123,10 @@ func (a *App) open(ctx context.Context) (err error) {
 		return err
 	}
 
-	mounts := []server.Mount{{Name: "api", Root: "api", Handler: api.Handler(api.Services{Registry: reg, Auth: users, Ledger: a.ledger})}}
+	a.openUpkeep(reg, users, blobs, metrics)
+	a.upkeep.Advance(ctx)
+
+	mounts := []server.Mount{{Name: "api", Root: "api", Handler: api.Handler(api.Services{Registry: reg, Auth: users, Ledger: a.ledger, Lifecycle: a.upkeep})}}
 	for _, format := range formats {
 		mounts = append(mounts, server.Mount{Name: format.Name, Root: format.Root, SecretAfter: format.SecretAfter, Handler: format.Handler(reg, users)})
 	}
@@ -161,6 +166,7 @@ func (a *App) Run(ctx context.Context) error {
 	background, stopBackground := context.WithCancel(context.WithoutCancel(ctx))
 	var workers sync.WaitGroup
 	workers.Go(func() { a.ledger.Run(background) })
+	workers.Go(func() { a.upkeep.Run(ctx) })
 	workers.Go(func() { a.jobs.Run(ctx) }) // Another node can lead meanwhile.
 
 	a.log.Info("serving", "url", a.URL)
@@ -170,6 +176,7 @@ func (a *App) Run(ctx context.Context) error {
 
 	flush, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
 	defer cancel()
+	a.upkeep.Advance(flush)
 	if flushErr := a.ledger.Flush(flush); flushErr != nil {
 		err = errors.Join(err, fmt.Errorf("the last downloads were not counted: %w", flushErr))
 	}

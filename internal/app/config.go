@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/larder-registry/larder/internal/httpx"
 	"github.com/larder-registry/larder/internal/registry"
@@ -36,6 +37,7 @@ type Config struct {
 	CacheSize       units.Bytes    `default:"128MiB" help:"Memory for cached rows, listings and small files."`
 
 	Counting `embed:"" group:"Counting"`
+	Upkeep   `embed:"" group:"Upkeep"`
 
 	LogLevel      slog.Level `default:"info" help:"debug, info, warn or error."`
 	LogFormat     string     `default:"auto" enum:"auto,json,text" help:"json, text, or auto for text on a terminal."`
@@ -91,5 +93,8 @@ func (c *Config) limits() registry.Limits {
 		Request:  httpx.Limit{Bytes: c.MaxRequestSize, Setting: "--max-request-size"},
 		Versions: c.MaxVersions,
 		Members:  c.MaxMembers,
+
+		TrashRetention: time.Duration(c.TrashRetention),
+		Grace:          time.Duration(c.GCGrace),
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/larder-registry/larder/internal/audit"
 	"github.com/larder-registry/larder/internal/fault"
 	"github.com/larder-registry/larder/internal/paging"
 	"github.com/larder-registry/larder/internal/store"
@@ -48,7 +49,10 @@ func (s *Service) Grant(ctx context.Context, by *Principal, at Place, g Grant) (
 			Role: g.Role.String(), CreatedAt: db.Now(),
 		})
 		g.ID, g.User, g.CreatedAt = ID(row.ID), user.Name, row.CreatedAt.Time()
-		return err
+		if err != nil {
+			return err
+		}
+		return s.record(ctx, q, by.Actor(), audit.GrantCreate, at, user.Name, g.Role.String())
 	})
 	return g, err
 }
@@ -79,7 +83,11 @@ func (s *Service) DeleteGrant(ctx context.Context, by *Principal, namespaceID in
 		if err != nil {
 			return err
 		}
-		if err := by.mayGrant(storedRole(row.Role), Place{row.NamespaceID, row.RepositoryID.Int64}); err != nil {
+		at := Place{row.NamespaceID, row.RepositoryID.Int64}
+		if err := by.mayGrant(storedRole(row.Role), at); err != nil {
+			return err
+		}
+		if err := s.recordOnUser(ctx, q, by.Actor(), audit.GrantDelete, at, row.UserID, row.Role); err != nil {
 			return err
 		}
 		return q.DeleteGrant(ctx, row.ID)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/larder-registry/larder/internal/audit"
 	"github.com/larder-registry/larder/internal/fault"
 	"github.com/larder-registry/larder/internal/names"
 	"github.com/larder-registry/larder/internal/paging"
@@ -97,6 +98,9 @@ func (s *Service) CreateToken(ctx context.Context, by *Principal, at Place, spec
 		if err := q.InsertToken(ctx, row); err != nil {
 			return err
 		}
+		if err := s.record(ctx, q, by.Actor(), audit.TokenCreate, reach.place, user.Name, describeToken(row.ID, name)); err != nil {
+			return err
+		}
 		rows, err := q.DescribeTokens(ctx, db.DescribeTokensParams{UserID: user.ID, After: row.ID - 1, PageSize: 1})
 		if err == nil {
 			token = tokenOf(user.Name, rows[0])
@@ -165,7 +169,7 @@ func (s *Service) RevokeToken(ctx context.Context, by *Principal, id ID) error {
 	if err != nil {
 		return err
 	}
-	return s.change(ctx, func(ctx context.Context, q *db.Queries) error { return q.DeleteToken(ctx, token.ID) })
+	return s.change(ctx, func(ctx context.Context, q *db.Queries) error { return s.revoke(ctx, q, by.Actor(), token) })
 }
 
 // SignOut revokes the token whose secret the caller holds. It refuses the
@@ -186,6 +190,6 @@ func (s *Service) SignOut(ctx context.Context, secret string) error {
 		if instance.AdminTokenID == token.ID {
 			return fault.Conflict.Errorf("this is the server's admin token, which a logout does not revoke; remove it from the client's settings")
 		}
-		return q.DeleteToken(ctx, token.ID)
+		return s.revoke(ctx, q, audit.Actor{TokenID: token.ID}, token)
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/larder-registry/larder/internal/audit"
 	"github.com/larder-registry/larder/internal/fault"
 	"github.com/larder-registry/larder/internal/names"
 	"github.com/larder-registry/larder/internal/paging"
@@ -67,11 +68,13 @@ func (s *Service) CreateUser(ctx context.Context, by *Principal, spec NewUser) (
 		}
 	}
 	err = s.store.Write(ctx, func(ctx context.Context, q *db.Queries) error {
-		added, err := q.InsertUser(ctx, row)
-		if err == nil && added == 0 {
+		switch added, err := q.InsertUser(ctx, row); {
+		case err != nil:
+			return err
+		case added == 0:
 			return fault.Conflict.Errorf("the user %s already exists", row.Name)
 		}
-		return err
+		return s.record(ctx, q, by.Actor(), audit.UserCreate, Place{}, row.Name, UserChange{Administrator: &spec.Administrator}.describe())
 	})
 	return User{Name: row.Name, Administrator: row.Administrator, CreatedAt: row.CreatedAt.Time()}, err
 }
@@ -128,7 +131,10 @@ func (s *Service) UpdateUser(ctx context.Context, by *Principal, name string, ch
 		user, err = q.UpdateUser(ctx, db.UpdateUserParams{
 			ID: user.ID, PasswordHash: hash, Administrator: db.Maybe(change.Administrator), Disabled: db.Maybe(change.Disabled),
 		})
-		return err
+		if err != nil {
+			return err
+		}
+		return s.record(ctx, q, by.Actor(), audit.UserUpdate, Place{}, user.Name, change.describe())
 	})
 	return userOf(user), err
 }
@@ -164,6 +170,9 @@ func (s *Service) DeleteUser(ctx context.Context, by *Principal, name string) er
 		}
 		if user.Name == adminName {
 			return errAdminStays
+		}
+		if err := s.record(ctx, q, by.Actor(), audit.UserDelete, Place{}, user.Name, ""); err != nil {
+			return err
 		}
 		return q.DeleteUser(ctx, user.ID)
 	})

@@ -12,8 +12,10 @@ import (
 )
 
 type adminCommands struct {
-	Drain     task `cmd:"" help:"Apply the counts that are still on their way." example:"admin drain"`
-	Reconcile task `cmd:"" help:"Recount sizes and artifact counts, and repair any drift." example:"admin reconcile"`
+	Drain       task      `cmd:"" help:"Apply the counts that are still on their way." example:"admin drain"`
+	Reconcile   task      `cmd:"" help:"Recount sizes and artifact counts, and repair any drift." example:"admin reconcile"`
+	GC          gcCommand `cmd:"" name:"gc" help:"Purge the trash that is due, and free unused bytes." example:"admin gc --dry-run"`
+	AcceptStore task      `cmd:"" help:"Let collection run again after a deliberate restore of the database." example:"admin accept-store"`
 }
 
 // task runs the route below /admin that has the command's name.

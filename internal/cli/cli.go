@@ -31,16 +31,24 @@ type commands struct {
 	Setup  setupCommand  `cmd:"" group:"Start" help:"Print or write a client's settings, with a new token for one repository." example:"setup npm main/npm --scope @acme --write; setup maven main/maven"`
 
 	Stats     statsCommand     `cmd:"" group:"Content" help:"Show downloads and storage at a glance." example:"stats"`
-	Packages  packagesCommand  `cmd:"" group:"Content" help:"List a repository's packages." example:"packages main/npm"`
+	Packages  packageCommands  `cmd:"" group:"Content" help:"List, delete and restore a repository's packages."`
 	Versions  versionCommands  `cmd:"" group:"Content" help:"List, delete and restore a package's versions."`
 	Downloads downloadsCommand `cmd:"" group:"Content" help:"List downloads by day, in UTC." example:"downloads main/npm; downloads main/npm express"`
 	Explain   explainCommand   `cmd:"" group:"Content" help:"Tell which member serves a package, or which rule hides it." example:"explain main/all express; explain main/all express@5.1.0"`
+
+	Trash     trashCommands    `cmd:"" group:"Storage" help:"List and empty a repository's trash."`
+	Pending   pendingCommand   `cmd:"" group:"Storage" help:"List uploaded layers whose manifest has not come." example:"pending main/images"`
+	Retention retentionCommand `cmd:"" group:"Storage" help:"Apply the retention rules now, or list what they would remove." example:"retention main/images --dry-run; retention"`
+	Verify    verifyCommand    `cmd:"" group:"Storage" help:"Hash all that is stored, and list the files that are missing or damaged." example:"verify"`
+	Backup    backupCommand    `cmd:"" group:"Storage" offline:"" help:"Copy a default installation, also while it runs." example:"backup --data ./larder-data --to /mnt/backup/larder"`
+	Restore   restoreCommand   `cmd:"" group:"Storage" offline:"" help:"Make a data folder from a backup." example:"restore --from /mnt/backup/larder --data ./larder-data"`
 
 	Repositories repositoryCommands `cmd:"" group:"Manage" aliases:"repos" help:"List, create, change and delete repositories."`
 	Namespaces   namespaceCommands  `cmd:"" group:"Manage" help:"List, create and change namespaces."`
 	Users        userCommands       `cmd:"" group:"Manage" help:"List, create, change and delete users."`
 	Grants       grantCommands      `cmd:"" group:"Manage" help:"Give roles to users, and take them away."`
 	Tokens       tokenCommands      `cmd:"" group:"Manage" help:"List, create and revoke tokens."`
+	Audit        auditCommand       `cmd:"" group:"Manage" help:"List who changed what, the newest first." example:"audit main/npm --action version.delete"`
 	Admin        adminCommands      `cmd:"" group:"Manage" help:"Run background work now."`
 	Migrate      migrateCommand     `cmd:"" group:"Manage" offline:"" help:"Copy a stopped server's data folder into PostgreSQL and S3." example:"migrate --database-url postgres://db/larder --storage-url s3://bucket/larder?region=eu-west-1"`
 

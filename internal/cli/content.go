@@ -6,6 +6,12 @@ import (
 	"github.com/larder-registry/larder/internal/apiclient"
 )
 
+type packageCommands struct {
+	List    packagesCommand `cmd:"" default:"withargs" help:"List a repository's packages." example:"packages main/npm"`
+	Delete  deletePackage   `cmd:"" help:"Put all of a package's versions in the trash." example:"packages delete main/npm express"`
+	Restore restorePackage  `cmd:"" help:"Undo a package's last deletion." example:"packages restore main/npm express"`
+}
+
 type packagesCommand struct{ inRepository }
 
 func (c *packagesCommand) Run(s *session) error {

@@ -33,6 +33,8 @@ type repositorySettings struct {
 
 	Remote       remoteFlags `json:"remote,omitzero" embed:"" group:"Remote"`
 	virtualFlags `group:"Virtual"`
+
+	Retention retentionFlags `json:"retention,omitzero" embed:"" group:"Retention"`
 }
 
 type listRepositories struct {

@@ -39,6 +39,11 @@ func Replace(path, text string) error {
 	if err := Create(draft, strings.NewReader(text)); err != nil {
 		return err
 	}
+	return Rename(draft, path)
+}
+
+// Rename moves a file, and syncs its new folder.
+func Rename(draft, path string) error {
 	if err := os.Rename(draft, path); err != nil {
 		return err
 	}

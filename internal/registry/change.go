@@ -1,12 +1,12 @@
 package registry
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"strings"
 
 	"github.com/larder-registry/larder/internal/accounting"
+	"github.com/larder-registry/larder/internal/audit"
 	"github.com/larder-registry/larder/internal/auth"
 	"github.com/larder-registry/larder/internal/fault"
 	"github.com/larder-registry/larder/internal/names"
@@ -32,19 +32,27 @@ type Change struct {
 	versions map[string]*db.Version
 
 	changed    bool
-	prepared   bool // Rows were written that publish nothing yet.
+	prepared   bool // Rows were written that publish nothing.
 	growth     accounting.Growth
 	events     []usage.Event
+	deeds      []deed
+	limited    bool // The namespace has a quota.
 	adoptions  []*Staged
 	duplicates []duplicate
 }
 
 func (c *Change) finish(ctx context.Context) error {
-	if !c.changed && c.prepared {
-		return c.writer.reg.ledger.Record(ctx, c.q, c.growth)
+	if !c.changed && !c.prepared {
+		return errUnchanged
+	}
+	if err := c.recordDeeds(ctx); err != nil {
+		return err
+	}
+	if err := c.checkQuota(ctx); err != nil {
+		return err
 	}
 	if !c.changed {
-		return errUnchanged
+		return c.writer.reg.ledger.Record(ctx, c.q, c.growth)
 	}
 	err := c.q.UpdatePackage(ctx, db.UpdatePackageParams{
 		ID: c.row.ID, VersionsCount: c.row.VersionsCount, Description: c.row.Description, SearchText: c.row.SearchText, UpdatedAt: c.now, Held: c.row.Held,
@@ -107,7 +115,10 @@ func (c *Change) SetTag(ctx context.Context, tag, versionName string) error {
 		return err
 	}
 	moved, err := c.q.SetTag(ctx, db.SetTagParams{PackageID: c.row.ID, Name: tag, VersionID: version.ID, UpdatedAt: c.now})
-	c.changed = c.changed || moved > 0
+	if moved > 0 {
+		c.changed = true
+		c.log(audit.TagSet, versionName, tag)
+	}
 	return err
 }
 
@@ -125,6 +136,7 @@ func (c *Change) DeleteTag(ctx context.Context, tag string) error {
 		return fault.NotFound.Errorf("%s has no tag %s in %s", c.key.name, tag, c.writer.repo.address)
 	}
 	c.changed = true
+	c.log(audit.TagDelete, "", tag)
 	return err
 }
 
@@ -138,32 +150,14 @@ func (c *Change) Deprecate(ctx context.Context, versionName, message string) err
 		return err
 	}
 	c.changed = true
+	c.log(audit.VersionDeprecate, versionName, message)
 	return c.q.DeprecateVersion(ctx, db.DeprecateVersionParams{
 		ID: version.ID, Revision: c.row.Revision, Deprecation: sql.NullString{String: message, Valid: true},
 	})
 }
 
-// Trash hides a live version, with its files and tags. It takes a manager, and
-// fails with [fault.Conflict] if the version has an immutable tag or another needs it.
-func (c *Change) Trash(ctx context.Context, versionName string) error {
-	if err := c.writer.need(auth.Manager, "delete a version"); err != nil {
-		return err
-	}
-	version, err := c.liveVersion(ctx, versionName)
-	if err != nil {
-		return err
-	}
-	if err := cmp.Or(c.checkTagsMovable(ctx, version), c.checkUnneeded(ctx, version)); err != nil {
-		return err
-	}
-	version.DeletedAt, c.changed = c.now, true
-	c.growth.Artifacts--
-	c.note(usage.Deleted, version.Name)
-	return c.q.TrashVersion(ctx, db.TrashVersionParams{ID: version.ID, DeletedAt: c.now, Revision: c.row.Revision})
-}
-
-// Restore takes a version out of the trash, with its tags and all that it needs.
-// It takes a manager.
+// Restore takes a version out of the trash, with its tags, all that it needs,
+// and what went along for being attached to it. It takes a manager.
 func (c *Change) Restore(ctx context.Context, versionName string) error {
 	if err := c.writer.need(auth.Manager, "restore a version"); err != nil {
 		return err
@@ -182,5 +176,6 @@ func (c *Change) restore(ctx context.Context, version *db.Version) error {
 	version.DeletedAt, c.row.Held, c.changed = 0, true, true
 	c.growth.Artifacts++
 	c.note(usage.Pushed, version.Name)
+	c.log(audit.VersionRestore, version.Name, "")
 	return c.q.RestoreVersion(ctx, db.RestoreVersionParams{ID: version.ID, RestoredAt: c.now, Revision: c.row.Revision})
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/larder-registry/larder/internal/audit"
 	"github.com/larder-registry/larder/internal/auth"
 	"github.com/larder-registry/larder/internal/fault"
 	"github.com/larder-registry/larder/internal/names"
@@ -49,9 +50,11 @@ func (reg *Registry) CreateRepository(ctx context.Context, by *auth.Principal, n
 		case added == 0:
 			return fault.Conflict.Errorf("the repository %s already exists; a deleted one keeps its name while it can be restored", row.Name)
 		case Kind(row.Kind) == Virtual:
-			return reg.checkMembership(ctx, q, by, at, ns.ID, nil)
+			if err := reg.checkMembership(ctx, q, by, at, ns.ID, nil); err != nil {
+				return err
+			}
 		}
-		return nil
+		return reg.record(ctx, q, by, audit.RepositoryCreate, auth.Place{NamespaceID: ns.ID, RepositoryID: row.ID}, row.Name, row.Settings)
 	})
 	if err != nil {
 		return Repository{}, err
@@ -130,6 +133,10 @@ func (rd *Reader) Configure(ctx context.Context, edit func(*Repository) error) (
 		if err := q.SetRepositorySettings(ctx, update); err != nil {
 			return err
 		}
+		// The credentials are kept apart from these settings.
+		if err := reg.record(ctx, q, rd.caller, audit.RepositoryUpdate, repo.place(), row.Name, update.Settings); err != nil {
+			return err
+		}
 		return reg.checkMembership(ctx, q, rd.caller, at, row.NamespaceID, earlierMembers)
 	})
 	if err != nil {
@@ -141,7 +148,7 @@ func (rd *Reader) Configure(ctx context.Context, edit func(*Repository) error) (
 // Delete puts the repository in the trash. It takes an admin, and fails with
 // [fault.Conflict] for a member of a virtual repository.
 func (rd *Reader) Delete(ctx context.Context) error {
-	return rd.setDeleted(ctx, db.Now(), "delete it")
+	return rd.setDeleted(ctx, db.Now(), audit.RepositoryDelete, "delete it")
 }
 
 // RestoreRepository takes a repository out of the trash. It takes an admin and,
@@ -151,18 +158,24 @@ func (reg *Registry) RestoreRepository(ctx context.Context, by *auth.Principal, 
 	if err != nil {
 		return Repository{}, err
 	}
-	if err := rd.setDeleted(ctx, 0, "restore it"); err != nil {
+	if err := rd.setDeleted(ctx, 0, audit.RepositoryRestore, "restore it"); err != nil {
 		return Repository{}, err
 	}
 	return rd.Describe(ctx)
 }
 
-func (rd *Reader) setDeleted(ctx context.Context, at db.Time, action string) error {
+func (rd *Reader) setDeleted(ctx context.Context, at db.Time, deed audit.Action, action string) error {
 	if err := rd.need(auth.Admin, action); err != nil {
 		return err
 	}
 	return rd.reg.reconfigure(ctx, rd.repo.namespaceID, func(ctx context.Context, q *db.Queries) error {
-		if err := q.SetRepositoryDeleted(ctx, db.SetRepositoryDeletedParams{ID: rd.repo.id, DeletedAt: at}); err != nil {
+		switch found, err := q.SetRepositoryDeleted(ctx, db.SetRepositoryDeletedParams{ID: rd.repo.id, DeletedAt: at}); {
+		case err != nil:
+			return err
+		case found == 0: // Its purge has just begun.
+			return noRepository(rd.caller, rd.repo.address)
+		}
+		if err := rd.reg.record(ctx, q, rd.caller, deed, rd.repo.place(), rd.repo.address.Repository, ""); err != nil {
 			return err
 		}
 		return rd.reg.checkMembership(ctx, q, rd.caller, rd.repo.address, rd.repo.namespaceID, nil)

@@ -80,6 +80,11 @@ func (c *Change) addEdges(ctx context.Context, versionName, kind string, targets
 	if err != nil {
 		return err
 	}
+	if kind == needsEdge {
+		if err := c.q.SettleParts(ctx, db.SettlePartsParams{PackageID: c.row.ID, Paths: table}); err != nil {
+			return err
+		}
+	}
 	added, err := c.q.InsertEdges(ctx, db.InsertEdgesParams{VersionID: version.ID, Kind: kind, PackageID: c.row.ID, Targets: table})
 	c.changed = c.changed || added > 0
 	return err
@@ -127,7 +132,7 @@ func (c *Change) restoreWhole(ctx context.Context, version *db.Version) error {
 			return err
 		}
 	}
-	return nil
+	return c.restoreAttached(ctx, version)
 }
 
 // attachedTo loads the live versions that are attached to a subject.

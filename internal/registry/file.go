@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"time"
 
+	"github.com/larder-registry/larder/internal/blob"
 	"github.com/larder-registry/larder/internal/fault"
 	"github.com/larder-registry/larder/internal/store/db"
 )
@@ -17,7 +18,7 @@ import (
 const maxSmallFile = 128 << 10
 
 // ErrDamaged marks a file whose stored bytes are gone or are not the published ones.
-var ErrDamaged = errors.New("stored bytes are damaged")
+var ErrDamaged = blob.ErrDamaged
 
 // File is a stored file. It is shared between requests, so do not change it.
 type File struct {
@@ -126,20 +127,6 @@ func (open opener) whole(ctx context.Context, key string, size int64) (io.ReadSe
 		return nil, errors.Join(ErrDamaged, object.Close())
 	}
 	return object, err
-}
-
-// verify reads a whole object. It fails with [ErrDamaged].
-func (reg *Registry) verify(ctx context.Context, key string, size int64, wantSHA256 string) error {
-	object, err := reg.openWhole(ctx, key, size)
-	if err != nil {
-		return err
-	}
-	defer object.Close()
-	sum := sha256.New()
-	if _, err = io.Copy(sum, object); err == nil && hex.EncodeToString(sum.Sum(nil)) != wantSHA256 {
-		return ErrDamaged
-	}
-	return err
 }
 
 func damaged(f *File) error {

@@ -2,9 +2,11 @@ package registry
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
+	"github.com/larder-registry/larder/internal/audit"
 	"github.com/larder-registry/larder/internal/auth"
 	"github.com/larder-registry/larder/internal/fault"
 	"github.com/larder-registry/larder/internal/names"
@@ -73,11 +75,14 @@ func (reg *Registry) CreateNamespace(ctx context.Context, by *auth.Principal, sp
 		return Namespace{}, fault.Invalid.Errorf("the name %s is reserved for the server's own routes", name)
 	}
 	err = reg.store.Write(ctx, func(ctx context.Context, q *db.Queries) error {
-		added, err := q.InsertNamespace(ctx, db.InsertNamespaceParams{ID: reg.store.NewID(), Name: name, QuotaBytes: spec.QuotaBytes, CreatedAt: db.Now()})
-		if err == nil && added == 0 {
+		id := reg.store.NewID()
+		switch added, err := q.InsertNamespace(ctx, db.InsertNamespaceParams{ID: id, Name: name, QuotaBytes: spec.QuotaBytes, CreatedAt: db.Now()}); {
+		case err != nil:
+			return err
+		case added == 0:
 			return fault.Conflict.Errorf("the namespace %s already exists", name)
 		}
-		return err
+		return reg.record(ctx, q, by, audit.NamespaceCreate, auth.Place{NamespaceID: id}, name, fmt.Sprint("quota_bytes: ", spec.QuotaBytes))
 	})
 	if err != nil {
 		return Namespace{}, err
@@ -133,7 +138,10 @@ func (reg *Registry) UpdateNamespace(ctx context.Context, by *auth.Principal, na
 		return Namespace{}, fault.Invalid.Errorf("a namespace cannot be renamed")
 	}
 	row.QuotaBytes = edited.QuotaBytes
-	return namespaceOf(row), reg.store.Write(ctx, func(ctx context.Context, q *db.Queries) error {
+	return namespaceOf(row), reg.reconfigure(ctx, row.ID, func(ctx context.Context, q *db.Queries) error {
+		if err := reg.record(ctx, q, by, audit.NamespaceUpdate, auth.Place{NamespaceID: row.ID}, row.Name, fmt.Sprint("quota_bytes: ", row.QuotaBytes)); err != nil {
+			return err
+		}
 		return q.SetQuota(ctx, db.SetQuotaParams{ID: row.ID, QuotaBytes: row.QuotaBytes})
 	})
 }

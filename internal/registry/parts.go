@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/larder-registry/larder/internal/audit"
 	"github.com/larder-registry/larder/internal/auth"
 	"github.com/larder-registry/larder/internal/fault"
 	"github.com/larder-registry/larder/internal/store"
@@ -105,5 +106,6 @@ func (c *Change) TrashPart(ctx context.Context, path string) error {
 		return fault.NotFound.Errorf("%s has no file %s in %s", c.key.name, path, c.writer.repo.address)
 	}
 	c.changed = true
+	c.log(audit.FileDelete, "", path)
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/larder-registry/larder/internal/audit"
 	"github.com/larder-registry/larder/internal/fault"
 	"github.com/larder-registry/larder/internal/store"
 	"github.com/larder-registry/larder/internal/store/db"
@@ -105,6 +106,7 @@ func (c *Change) versionFor(ctx context.Context, v Version) (int64, error) {
 	c.growth.Artifacts++
 	c.growth.Components++
 	c.note(usage.Pushed, v.Name)
+	c.log(audit.VersionPublish, v.Name, "")
 	return id, c.q.InsertVersion(ctx, db.InsertVersionParams{
 		ID: id, PackageID: c.row.ID, Name: v.Name, Series: v.Series, Revision: c.row.Revision,
 		Publisher: c.writer.caller.Name, CreatedAt: cmp.Or(db.At(v.PublishedAt), c.now), Metadata: v.Metadata, Readme: v.Readme,
@@ -126,6 +128,9 @@ func (c *Change) adopt(ctx context.Context, staged *Staged) (blobID int64, _ err
 		return 0, err
 	}
 	if blob.ID == id {
+		if err := claim(ctx, c.q, staged.key); err != nil {
+			return 0, err
+		}
 		c.adoptions = append(c.adoptions, staged)
 		c.growth.NamespaceBytes += staged.Size
 	} else {

@@ -8,6 +8,7 @@ package registry
 import (
 	"log/slog"
 	"net/http"
+	"time"
 
 	"github.com/larder-registry/larder/internal/accounting"
 	"github.com/larder-registry/larder/internal/blob"
@@ -18,7 +19,7 @@ import (
 	"github.com/larder-registry/larder/internal/usage"
 )
 
-// Limits bound what clients may send.
+// Limits bound what clients may send, and how long what they leave is kept.
 type Limits struct {
 	File     httpx.Limit // An npm tarball or a Maven file.
 	Blob     httpx.Limit // An OCI blob.
@@ -27,6 +28,9 @@ type Limits struct {
 	Request  httpx.Limit // Any other body.
 	Versions int64       // In one package.
 	Members  int         // Of one virtual repository.
+
+	TrashRetention time.Duration
+	Grace          time.Duration // Of unreferenced bytes and idle uploads.
 }
 
 // Options are the parts and settings of a [Registry].
@@ -67,6 +71,7 @@ type Registry struct {
 
 	epoch        *cache.Epoch
 	repositories *cache.Cache[repositoryKey, *repository]
+	quotas       *cache.Cache[int64, int64]
 
 	stamps   *packageStamps
 	files    *cache.Cache[entryKey, *File]
@@ -103,6 +108,7 @@ func New(o Options) (*Registry, error) {
 		endpoints: endpoints{byRepo: map[int64]revisedEndpoint{}},
 
 		repositories: cache.New(share(2), func(_ repositoryKey, repo *repository) int { return repo.weight() }),
+		quotas:       cache.New(share(1), func(int64, int64) int { return 0 }),
 		holds:        cache.New(share(2), func(key packageKey, _ bool) int { return len(key.name) }),
 		aliases:      cache.New(share(1), func(key entryKey, tags []string) int { return key.weight() + 40*len(tags) }),
 		files:        cache.New(share(12), func(key entryKey, _ *File) int { return 2*key.weight() + 800 }),

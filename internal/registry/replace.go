@@ -24,10 +24,8 @@ func (c *Change) Replace(ctx context.Context, f NewFile) (changed bool, _ error)
 	if changed, err = c.Put(ctx, f); err != nil || !changed {
 		return false, err
 	}
-	for _, blobID := range dropped {
-		if err := c.releaseBlob(ctx, blobID); err != nil {
-			return false, err
-		}
+	if err := c.releaseBlobs(ctx, dropped, c.now); err != nil {
+		return false, err
 	}
 	if version == nil {
 		return true, nil
@@ -51,15 +49,4 @@ func (c *Change) makeRoom(ctx context.Context, f NewFile, version *db.Version) (
 		return nil, err
 	}
 	return []int64{existing.Blob.ID}, c.q.DropFile(ctx, existing.File.ID)
-}
-
-// releaseBlob takes a blob out of the repository's size once no file there names it.
-func (c *Change) releaseBlob(ctx context.Context, blobID int64) error {
-	size, err := c.q.HoldBlob(ctx, blobID)
-	if err != nil {
-		return err
-	}
-	unlinked, err := c.q.UnlinkUnusedBlob(ctx, db.UnlinkUnusedBlobParams{BlobID: blobID, RepositoryID: c.key.repositoryID})
-	c.growth.RepositoryBytes -= unlinked * size
-	return err
 }

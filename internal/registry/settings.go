@@ -37,6 +37,8 @@ type Settings struct {
 
 	ImmutableTags pattern.List `json:"immutable_tags,omitempty" doc:"Hosted: patterns of tags that cannot be moved or deleted once they are set."`
 
+	Retention Retention `json:"retention,omitzero" required:"false" doc:"Which versions to keep. Without a rule, all of them."`
+
 	Remote *RemoteSettings `json:"remote,omitempty" doc:"Remote: its upstream."`
 
 	Members       []string     `json:"members,omitempty" doc:"Virtual: hosted and remote repositories of its namespace and format. The first to have a version supplies it."`
@@ -56,6 +58,9 @@ func (s *Settings) clean(format *Format, kind Kind, limits Limits) (err error) {
 		return err
 	}
 	if s.ImmutableTags, err = s.ImmutableTags.Clean("immutable_tags"); err != nil {
+		return err
+	}
+	if err := s.Retention.clean(kind); err != nil {
 		return err
 	}
 	if err := s.cleanMembers(limits.Members); err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/larder-registry/larder/internal/audit"
 	"github.com/larder-registry/larder/internal/auth"
 	"github.com/larder-registry/larder/internal/cache"
 	"github.com/larder-registry/larder/internal/fault"
@@ -115,5 +116,6 @@ func (c *Change) Release(ctx context.Context) error {
 		return fault.NotFound.Errorf("%s does not hold the name %s", c.writer.repo.address, c.key.name)
 	}
 	c.row.Held, c.changed = false, true
+	c.log(audit.PackageRelease, "", "")
 	return nil
 }

@@ -51,13 +51,16 @@ func (w *Writer) ResumeUpload(ctx context.Context, name, id string) (*Upload, er
 
 // Append adds all of body, or none of it. The limit is on the whole upload.
 func (u *Upload) Append(ctx context.Context, body io.Reader, limit httpx.Limit) error {
-	chunk, err := u.writer.Stage(ctx, limit.Resume(body, u.Size), limit)
+	chunk, err := u.writer.Stage(ctx, limit.Resume(u.writer.metered(ctx, body, u.Size), u.Size), limit)
 	if err != nil || chunk.Size == 0 {
 		return err
 	}
 	err = u.writer.reg.store.Write(ctx, func(ctx context.Context, q *db.Queries) error {
 		grown := db.GrowUploadParams{ID: u.ID, OldSize: u.Size, NewSize: u.Size + chunk.Size, ActiveAt: db.Now()}
 		if err := unlessOvertaken(q.GrowUpload(ctx, grown)); err != nil {
+			return err
+		}
+		if err := claim(ctx, q, chunk.key); err != nil {
 			return err
 		}
 		return q.InsertUploadChunk(ctx, db.InsertUploadChunkParams{

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/larder-registry/larder/internal/accounting"
+	"github.com/larder-registry/larder/internal/auth"
+	"github.com/larder-registry/larder/internal/blob"
 	"github.com/larder-registry/larder/internal/store"
 	"github.com/larder-registry/larder/internal/store/db"
 )
@@ -18,6 +20,8 @@ var errUnchanged = errors.New("unchanged")
 type Writer struct {
 	*Reader
 	staged []*Staged
+	// expectsHeld is set if the namespace has the bytes that are about to come.
+	expectsHeld bool
 }
 
 // Writer returns a writer on [Reader.Target]. Close it after use.
@@ -55,15 +59,30 @@ func (rd *Reader) Edit(ctx context.Context, name string, edit func(context.Conte
 	return w.Change(ctx, name, edit)
 }
 
+// Remove is [Reader.Edit] for a deletion, which a remote repository takes too.
+func (rd *Reader) Remove(ctx context.Context, name string, edit func(context.Context, *Change) error) error {
+	if rd.repo.kind != Remote {
+		return rd.Edit(ctx, name, edit)
+	}
+	if err := rd.need(auth.Manager, "evict from it"); err != nil {
+		return err
+	}
+	return (&Writer{Reader: rd}).Change(ctx, name, edit)
+}
+
 // Change edits one package in one transaction, creating the package if need be.
 // It is durable when Change returns nil, and an error from edit undoes it all.
 // edit may run more than once, and must use only the change and its context.
 func (w *Writer) Change(ctx context.Context, name string, edit func(context.Context, *Change) error) error {
 	key := packageKey{w.repo.id, name}
+	limited, err := w.hasQuota(ctx)
+	if err != nil {
+		return err
+	}
 	var c *Change
-	err := w.reg.store.Write(ctx, func(ctx context.Context, q *db.Queries) (err error) {
+	err = w.reg.store.Write(ctx, func(ctx context.Context, q *db.Queries) (err error) {
 		c = &Change{
-			writer: w, q: q, key: key, now: db.Now(), versions: map[string]*db.Version{},
+			writer: w, q: q, key: key, now: db.Now(), limited: limited, versions: map[string]*db.Version{},
 			growth: accounting.Growth{NamespaceID: w.repo.namespaceID, RepositoryID: w.repo.id},
 		}
 		// Raising the revision locks the package, on both engines.
@@ -107,12 +126,15 @@ type duplicate struct {
 
 // repair gives a blob the staged copy of its bytes if its own is damaged.
 func (reg *Registry) repair(ctx context.Context, twin duplicate) error {
-	err := reg.verify(ctx, twin.objectKey, twin.staged.Size, twin.staged.Digests.SHA256)
+	err := blob.Check(ctx, reg.blobs, twin.objectKey, twin.staged.Size, twin.staged.Digests.SHA256)
 	if !errors.Is(err, ErrDamaged) {
 		return err
 	}
 	var replaced int64
 	err = reg.store.Write(ctx, func(ctx context.Context, q *db.Queries) (err error) {
+		if err := claim(ctx, q, twin.staged.key); err != nil {
+			return err
+		}
 		replaced, err = q.ReplaceBlobObject(ctx, db.ReplaceBlobObjectParams{ID: twin.blobID, OldKey: twin.objectKey, NewKey: twin.staged.key})
 		return err
 	})

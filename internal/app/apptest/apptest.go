@@ -3,6 +3,7 @@
 package apptest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/larder-registry/larder/internal/app"
 	"github.com/larder-registry/larder/internal/auth"
+	"github.com/larder-registry/larder/internal/datadir"
 	"github.com/larder-registry/larder/internal/registry"
 	"github.com/larder-registry/larder/internal/testenv"
 )
@@ -30,8 +32,8 @@ var blobFolders sync.Map
 type Node struct {
 	Client
 	App *app.App
-	// Data is its data folder.
-	Data string
+	// Data is its data folder, and Blobs its blob folder.
+	Data, Blobs string
 	// Stop ends the node gracefully. The end of the test does so too.
 	Stop func()
 }
@@ -40,7 +42,7 @@ type Node struct {
 func Start(t testing.TB, databaseURL string, flags ...string) *Node {
 	t.Helper()
 	var config app.Config
-	usual := []string{"--listen=127.0.0.1:0", "--data=" + t.TempDir(), "--database-url=" + databaseURL, "--admin-token=" + AdminToken}
+	usual := []string{"--listen=127.0.0.1:0", "--data=" + t.TempDir(), "--database-url=" + databaseURL, "--admin-token=" + AdminToken, "--gc-interval=0"}
 	if databaseURL != "" {
 		folder, _ := blobFolders.LoadOrStore(databaseURL, t.TempDir())
 		usual = append(usual, fmt.Sprint("--storage-url=file://", folder), "--secret-key="+strings.Repeat("5a", 32))
@@ -60,7 +62,8 @@ func Start(t testing.TB, databaseURL string, flags ...string) *Node {
 		require.NoError(t, <-stopped)
 	})
 	t.Cleanup(stop)
-	return &Node{Client: Client{URL: node.URL, Token: AdminToken, t: t, transport: transport}, App: node, Data: config.Data, Stop: stop}
+	blobs := cmp.Or(strings.TrimPrefix(config.StorageURL, "file://"), datadir.Dir(config.Data).Path(datadir.Blobs))
+	return &Node{Client: Client{URL: node.URL, Token: AdminToken, t: t, transport: transport}, App: node, Data: config.Data, Blobs: blobs, Stop: stop}
 }
 
 // Each runs test against a new node on each database engine, in parallel.

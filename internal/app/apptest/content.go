@@ -3,11 +3,12 @@ package apptest
 import (
 	"io/fs"
 	"net/http"
+	"os"
 	"path/filepath"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/larder-registry/larder/internal/datadir"
+	"github.com/larder-registry/larder/internal/blob"
 	"github.com/larder-registry/larder/internal/paging"
 	"github.com/larder-registry/larder/internal/rig"
 )
@@ -35,12 +36,12 @@ func Items[T any](c Client, path string) []T {
 	return Decode[paging.Page[T]](c.Get("/api/v1" + path).Want(http.StatusOK)).Items
 }
 
-// Objects returns the paths of the objects in the node's data folder.
+// Objects returns the paths of the objects in the node's blob folder, without the markers.
 func (n *Node) Objects() (paths []string) {
 	n.t.Helper()
-	require.NoError(n.t, filepath.WalkDir(datadir.Dir(n.Data).Path(datadir.Blobs), func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			paths = append(paths, path)
+	require.NoError(n.t, fs.WalkDir(os.DirFS(n.Blobs), ".", func(key string, entry fs.DirEntry, err error) error {
+		if _, isBlob := blob.MadeAt(key); err == nil && isBlob && !entry.IsDir() {
+			paths = append(paths, filepath.Join(n.Blobs, key))
 		}
 		return err
 	}))

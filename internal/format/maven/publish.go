@@ -39,6 +39,9 @@ func (req *request) put(path []string) error {
 }
 
 func (req *request) putFile(writer *registry.Writer, at location) error {
+	if err := writer.Expect(req.r.Context(), req.r.ContentLength, ""); err != nil {
+		return err
+	}
 	content, err := writer.Stage(req.r.Context(), req.r.Body, req.reg.Limits.File, registry.AllHashes...)
 	if err != nil {
 		return err

@@ -39,6 +39,9 @@ func (req *request) uploadWhole(writer *registry.Writer, claimed string) error {
 	if err := cmp.Or(err, limit.Check(req.r.ContentLength)); err != nil {
 		return err
 	}
+	if err := writer.Expect(ctx, req.r.ContentLength, sha256Of(d)); err != nil {
+		return err
+	}
 	content, err := writer.Stage(ctx, req.r.Body, limit, hashesFor(d)...)
 	if err != nil {
 		return err
@@ -49,6 +52,14 @@ func (req *request) uploadWhole(writer *registry.Writer, claimed string) error {
 	return req.created(blobPath(d), d, writer.Change(ctx, req.image.name, func(ctx context.Context, c *registry.Change) error {
 		return c.PutPart(ctx, blobPath(d), content)
 	}))
+}
+
+// sha256Of is empty for a digest of another kind.
+func sha256Of(d digest.Digest) string {
+	if d.Algorithm() != digest.SHA256 {
+		return ""
+	}
+	return d.Encoded()
 }
 
 func (req *request) mount(writer *registry.Writer, blob, from string) (digest.Digest, error) {
@@ -99,6 +110,9 @@ func (req *request) continueUpload(upload *registry.Upload) error {
 	if err := req.checkChunk(upload); err != nil {
 		return err
 	}
+	if err := upload.Expect(req.r.Context(), req.r.ContentLength, ""); err != nil {
+		return err
+	}
 	return req.progress(http.StatusAccepted, upload, upload.Append(req.r.Context(), req.r.Body, req.reg.Limits.Blob))
 }
 
@@ -106,6 +120,9 @@ func (req *request) finishUpload(upload *registry.Upload) error {
 	ctx := req.r.Context()
 	d, err := parseDigest(req.r.URL.Query().Get("digest"))
 	if err := cmp.Or(err, req.checkChunk(upload)); err != nil {
+		return err
+	}
+	if err := upload.Expect(ctx, req.r.ContentLength, sha256Of(d)); err != nil {
 		return err
 	}
 	content, err := upload.Stage(ctx, req.r.Body, req.reg.Limits.Blob, hashesFor(d)...)

@@ -8,7 +8,7 @@ import (
 )
 
 const repositoriesOfFormat = `-- name: RepositoriesOfFormat :many
-SELECT n.name AS namespace, r.id, r.namespace_id, r.name, r.format, r.kind, r.settings, r.revision, r.credentials, r.artifacts_count, r.size_bytes, r.downloads_count, r.created_at, r.last_updated_at, r.last_reconciled_at, r.deleted_at FROM repositories r JOIN namespaces n ON n.id = r.namespace_id
+SELECT n.name AS namespace, r.id, r.namespace_id, r.name, r.format, r.kind, r.settings, r.revision, r.credentials, r.artifacts_count, r.size_bytes, r.downloads_count, r.created_at, r.last_updated_at, r.last_reconciled_at, r.deleted_at, r.purging FROM repositories r JOIN namespaces n ON n.id = r.namespace_id
 WHERE r.format = $1 AND r.deleted_at = 0
 `
 
@@ -43,6 +43,7 @@ func (q *Queries) RepositoriesOfFormat(ctx context.Context, format string) ([]Re
 			&i.Repository.LastUpdatedAt,
 			&i.Repository.LastReconciledAt,
 			&i.Repository.DeletedAt,
+			&i.Repository.Purging,
 		); err != nil {
 			return nil, err
 		}

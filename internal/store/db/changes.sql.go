@@ -275,17 +275,23 @@ func (q *Queries) TagsOfVersion(ctx context.Context, versionID int64) ([]string,
 }
 
 const trashVersion = `-- name: TrashVersion :exec
-UPDATE versions SET deleted_at = $1, changed_revision = $2 WHERE id = $3
+UPDATE versions SET deleted_at = $1, went_along = $2, changed_revision = $3 WHERE id = $4
 `
 
 type TrashVersionParams struct {
 	DeletedAt Time
+	WentAlong bool
 	Revision  int64
 	ID        int64
 }
 
 func (q *Queries) TrashVersion(ctx context.Context, arg TrashVersionParams) error {
-	_, err := q.exec(ctx, q.trashVersionStmt, trashVersion, arg.DeletedAt, arg.Revision, arg.ID)
+	_, err := q.exec(ctx, q.trashVersionStmt, trashVersion,
+		arg.DeletedAt,
+		arg.WentAlong,
+		arg.Revision,
+		arg.ID,
+	)
 	return err
 }
 
@@ -360,7 +366,7 @@ func (q *Queries) UpsertBlob(ctx context.Context, arg UpsertBlobParams) (UpsertB
 }
 
 const versionByName = `-- name: VersionByName :one
-SELECT id, package_id, name, series, listed_revision, changed_revision, publisher, created_at, restored_at, deleted_at, deprecation, metadata, readme FROM versions WHERE package_id = $1 AND name = $2
+SELECT id, package_id, name, series, listed_revision, changed_revision, publisher, created_at, restored_at, deleted_at, deprecation, metadata, readme, went_along FROM versions WHERE package_id = $1 AND name = $2
 `
 
 type VersionByNameParams struct {
@@ -385,6 +391,7 @@ func (q *Queries) VersionByName(ctx context.Context, arg VersionByNameParams) (V
 		&i.Deprecation,
 		&i.Metadata,
 		&i.Readme,
+		&i.WentAlong,
 	)
 	return i, err
 }

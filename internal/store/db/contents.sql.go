@@ -20,7 +20,7 @@ func (q *Queries) BlobObjectKey(ctx context.Context, id int64) (string, error) {
 }
 
 const fileByPath = `-- name: FileByPath :one
-SELECT f.id, f.package_id, f.path, f.version_id, f.blob_id, f.media_type, f.counted, f.created_at, f.deleted_at, b.id, b.namespace_id, b.sha256, b.size_bytes, b.object_key, b.md5, b.sha1, b.sha512, b.created_at, COALESCE(v.name, '') AS version, CAST(COALESCE(v.created_at, 0) AS BIGINT) AS published,
+SELECT f.id, f.package_id, f.path, f.version_id, f.blob_id, f.media_type, f.counted, f.created_at, f.deleted_at, f.pending_at, b.id, b.namespace_id, b.sha256, b.size_bytes, b.object_key, b.md5, b.sha1, b.sha512, b.created_at, b.released_at, COALESCE(v.name, '') AS version, CAST(COALESCE(v.created_at, 0) AS BIGINT) AS published,
     COALESCE(v.deleted_at, f.deleted_at) <> 0 AS trashed
 FROM packages p
 JOIN files f ON f.package_id = p.id
@@ -56,6 +56,7 @@ func (q *Queries) FileByPath(ctx context.Context, arg FileByPathParams) (FileByP
 		&i.File.Counted,
 		&i.File.CreatedAt,
 		&i.File.DeletedAt,
+		&i.File.PendingAt,
 		&i.Blob.ID,
 		&i.Blob.NamespaceID,
 		&i.Blob.SHA256,
@@ -65,6 +66,7 @@ func (q *Queries) FileByPath(ctx context.Context, arg FileByPathParams) (FileByP
 		&i.Blob.SHA1,
 		&i.Blob.SHA512,
 		&i.Blob.CreatedAt,
+		&i.Blob.ReleasedAt,
 		&i.Version,
 		&i.Published,
 		&i.Trashed,

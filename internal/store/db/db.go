@@ -22,8 +22,14 @@ func New(db DBTX) *Queries {
 func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	q := Queries{db: db}
 	var err error
+	if q.addCollectedObjectsStmt, err = db.PrepareContext(ctx, addCollectedObjects); err != nil {
+		return nil, fmt.Errorf("error preparing query AddCollectedObjects: %w", err)
+	}
 	if q.addNamespaceScopedStmt, err = db.PrepareContext(ctx, addNamespaceScoped); err != nil {
 		return nil, fmt.Errorf("error preparing query AddNamespaceScoped: %w", err)
+	}
+	if q.addOrphansStmt, err = db.PrepareContext(ctx, addOrphans); err != nil {
+		return nil, fmt.Errorf("error preparing query AddOrphans: %w", err)
 	}
 	if q.addRepositoryDownloadsStmt, err = db.PrepareContext(ctx, addRepositoryDownloads); err != nil {
 		return nil, fmt.Errorf("error preparing query AddRepositoryDownloads: %w", err)
@@ -34,26 +40,47 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.addVersionDownloadsStmt, err = db.PrepareContext(ctx, addVersionDownloads); err != nil {
 		return nil, fmt.Errorf("error preparing query AddVersionDownloads: %w", err)
 	}
+	if q.advanceGenerationStmt, err = db.PrepareContext(ctx, advanceGeneration); err != nil {
+		return nil, fmt.Errorf("error preparing query AdvanceGeneration: %w", err)
+	}
 	if q.appendJournalStmt, err = db.PrepareContext(ctx, appendJournal); err != nil {
 		return nil, fmt.Errorf("error preparing query AppendJournal: %w", err)
 	}
 	if q.attachedVersionsStmt, err = db.PrepareContext(ctx, attachedVersions); err != nil {
 		return nil, fmt.Errorf("error preparing query AttachedVersions: %w", err)
 	}
+	if q.attachmentsStmt, err = db.PrepareContext(ctx, attachments); err != nil {
+		return nil, fmt.Errorf("error preparing query Attachments: %w", err)
+	}
 	if q.attributesStmt, err = db.PrepareContext(ctx, attributes); err != nil {
 		return nil, fmt.Errorf("error preparing query Attributes: %w", err)
+	}
+	if q.auditEntriesStmt, err = db.PrepareContext(ctx, auditEntries); err != nil {
+		return nil, fmt.Errorf("error preparing query AuditEntries: %w", err)
 	}
 	if q.batchHorizonStmt, err = db.PrepareContext(ctx, batchHorizon); err != nil {
 		return nil, fmt.Errorf("error preparing query BatchHorizon: %w", err)
 	}
+	if q.beginRepositoryPurgeStmt, err = db.PrepareContext(ctx, beginRepositoryPurge); err != nil {
+		return nil, fmt.Errorf("error preparing query BeginRepositoryPurge: %w", err)
+	}
 	if q.blobObjectKeyStmt, err = db.PrepareContext(ctx, blobObjectKey); err != nil {
 		return nil, fmt.Errorf("error preparing query BlobObjectKey: %w", err)
+	}
+	if q.blobsByKeyStmt, err = db.PrepareContext(ctx, blobsByKey); err != nil {
+		return nil, fmt.Errorf("error preparing query BlobsByKey: %w", err)
 	}
 	if q.chooseStorageStmt, err = db.PrepareContext(ctx, chooseStorage); err != nil {
 		return nil, fmt.Errorf("error preparing query ChooseStorage: %w", err)
 	}
 	if q.claimJournalStmt, err = db.PrepareContext(ctx, claimJournal); err != nil {
 		return nil, fmt.Errorf("error preparing query ClaimJournal: %w", err)
+	}
+	if q.claimObjectStmt, err = db.PrepareContext(ctx, claimObject); err != nil {
+		return nil, fmt.Errorf("error preparing query ClaimObject: %w", err)
+	}
+	if q.companionsStmt, err = db.PrepareContext(ctx, companions); err != nil {
+		return nil, fmt.Errorf("error preparing query Companions: %w", err)
 	}
 	if q.countBootStmt, err = db.PrepareContext(ctx, countBoot); err != nil {
 		return nil, fmt.Errorf("error preparing query CountBoot: %w", err)
@@ -64,6 +91,21 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.deleteGrantStmt, err = db.PrepareContext(ctx, deleteGrant); err != nil {
 		return nil, fmt.Errorf("error preparing query DeleteGrant: %w", err)
 	}
+	if q.deleteIdleUploadsStmt, err = db.PrepareContext(ctx, deleteIdleUploads); err != nil {
+		return nil, fmt.Errorf("error preparing query DeleteIdleUploads: %w", err)
+	}
+	if q.deleteOldDocumentsStmt, err = db.PrepareContext(ctx, deleteOldDocuments); err != nil {
+		return nil, fmt.Errorf("error preparing query DeleteOldDocuments: %w", err)
+	}
+	if q.deleteRepositoryGrantsStmt, err = db.PrepareContext(ctx, deleteRepositoryGrants); err != nil {
+		return nil, fmt.Errorf("error preparing query DeleteRepositoryGrants: %w", err)
+	}
+	if q.deleteRepositoryTokensStmt, err = db.PrepareContext(ctx, deleteRepositoryTokens); err != nil {
+		return nil, fmt.Errorf("error preparing query DeleteRepositoryTokens: %w", err)
+	}
+	if q.deleteRepositoryUploadsStmt, err = db.PrepareContext(ctx, deleteRepositoryUploads); err != nil {
+		return nil, fmt.Errorf("error preparing query DeleteRepositoryUploads: %w", err)
+	}
 	if q.deleteTagStmt, err = db.PrepareContext(ctx, deleteTag); err != nil {
 		return nil, fmt.Errorf("error preparing query DeleteTag: %w", err)
 	}
@@ -72,6 +114,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	}
 	if q.deleteTokenStmt, err = db.PrepareContext(ctx, deleteToken); err != nil {
 		return nil, fmt.Errorf("error preparing query DeleteToken: %w", err)
+	}
+	if q.deleteUnusedBlobsStmt, err = db.PrepareContext(ctx, deleteUnusedBlobs); err != nil {
+		return nil, fmt.Errorf("error preparing query DeleteUnusedBlobs: %w", err)
 	}
 	if q.deleteUploadStmt, err = db.PrepareContext(ctx, deleteUpload); err != nil {
 		return nil, fmt.Errorf("error preparing query DeleteUpload: %w", err)
@@ -91,11 +136,47 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.documentStateStmt, err = db.PrepareContext(ctx, documentState); err != nil {
 		return nil, fmt.Errorf("error preparing query DocumentState: %w", err)
 	}
+	if q.dropEmptyPackageStmt, err = db.PrepareContext(ctx, dropEmptyPackage); err != nil {
+		return nil, fmt.Errorf("error preparing query DropEmptyPackage: %w", err)
+	}
 	if q.dropFileStmt, err = db.PrepareContext(ctx, dropFile); err != nil {
 		return nil, fmt.Errorf("error preparing query DropFile: %w", err)
 	}
+	if q.dropPackageStmt, err = db.PrepareContext(ctx, dropPackage); err != nil {
+		return nil, fmt.Errorf("error preparing query DropPackage: %w", err)
+	}
+	if q.dropRepositoryStmt, err = db.PrepareContext(ctx, dropRepository); err != nil {
+		return nil, fmt.Errorf("error preparing query DropRepository: %w", err)
+	}
 	if q.dropVersionFilesStmt, err = db.PrepareContext(ctx, dropVersionFiles); err != nil {
 		return nil, fmt.Errorf("error preparing query DropVersionFiles: %w", err)
+	}
+	if q.duePartsStmt, err = db.PrepareContext(ctx, dueParts); err != nil {
+		return nil, fmt.Errorf("error preparing query DueParts: %w", err)
+	}
+	if q.dueRepositoriesStmt, err = db.PrepareContext(ctx, dueRepositories); err != nil {
+		return nil, fmt.Errorf("error preparing query DueRepositories: %w", err)
+	}
+	if q.dueTrashStmt, err = db.PrepareContext(ctx, dueTrash); err != nil {
+		return nil, fmt.Errorf("error preparing query DueTrash: %w", err)
+	}
+	if q.dueVersionsStmt, err = db.PrepareContext(ctx, dueVersions); err != nil {
+		return nil, fmt.Errorf("error preparing query DueVersions: %w", err)
+	}
+	if q.eraseNeedsStmt, err = db.PrepareContext(ctx, eraseNeeds); err != nil {
+		return nil, fmt.Errorf("error preparing query EraseNeeds: %w", err)
+	}
+	if q.eraseSomeFilesStmt, err = db.PrepareContext(ctx, eraseSomeFiles); err != nil {
+		return nil, fmt.Errorf("error preparing query EraseSomeFiles: %w", err)
+	}
+	if q.eraseUnneededPartsStmt, err = db.PrepareContext(ctx, eraseUnneededParts); err != nil {
+		return nil, fmt.Errorf("error preparing query EraseUnneededParts: %w", err)
+	}
+	if q.eraseVersionFilesStmt, err = db.PrepareContext(ctx, eraseVersionFiles); err != nil {
+		return nil, fmt.Errorf("error preparing query EraseVersionFiles: %w", err)
+	}
+	if q.eraseVersionsStmt, err = db.PrepareContext(ctx, eraseVersions); err != nil {
+		return nil, fmt.Errorf("error preparing query EraseVersions: %w", err)
 	}
 	if q.fileByPathStmt, err = db.PrepareContext(ctx, fileByPath); err != nil {
 		return nil, fmt.Errorf("error preparing query FileByPath: %w", err)
@@ -103,11 +184,26 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.filePathsBetweenStmt, err = db.PrepareContext(ctx, filePathsBetween); err != nil {
 		return nil, fmt.Errorf("error preparing query FilePathsBetween: %w", err)
 	}
+	if q.filesOfBlobStmt, err = db.PrepareContext(ctx, filesOfBlob); err != nil {
+		return nil, fmt.Errorf("error preparing query FilesOfBlob: %w", err)
+	}
+	if q.filesThatGoWithStmt, err = db.PrepareContext(ctx, filesThatGoWith); err != nil {
+		return nil, fmt.Errorf("error preparing query FilesThatGoWith: %w", err)
+	}
 	if q.firstSightingStmt, err = db.PrepareContext(ctx, firstSighting); err != nil {
 		return nil, fmt.Errorf("error preparing query FirstSighting: %w", err)
 	}
+	if q.forgetAuditEntriesStmt, err = db.PrepareContext(ctx, forgetAuditEntries); err != nil {
+		return nil, fmt.Errorf("error preparing query ForgetAuditEntries: %w", err)
+	}
 	if q.forgetBatchesStmt, err = db.PrepareContext(ctx, forgetBatches); err != nil {
 		return nil, fmt.Errorf("error preparing query ForgetBatches: %w", err)
+	}
+	if q.forgetGoneObjectsStmt, err = db.PrepareContext(ctx, forgetGoneObjects); err != nil {
+		return nil, fmt.Errorf("error preparing query ForgetGoneObjects: %w", err)
+	}
+	if q.forgetLooseObjectsStmt, err = db.PrepareContext(ctx, forgetLooseObjects); err != nil {
+		return nil, fmt.Errorf("error preparing query ForgetLooseObjects: %w", err)
 	}
 	if q.grantByIDStmt, err = db.PrepareContext(ctx, grantByID); err != nil {
 		return nil, fmt.Errorf("error preparing query GrantByID: %w", err)
@@ -126,6 +222,21 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	}
 	if q.holdBlobStmt, err = db.PrepareContext(ctx, holdBlob); err != nil {
 		return nil, fmt.Errorf("error preparing query HoldBlob: %w", err)
+	}
+	if q.holdNamespaceStmt, err = db.PrepareContext(ctx, holdNamespace); err != nil {
+		return nil, fmt.Errorf("error preparing query HoldNamespace: %w", err)
+	}
+	if q.holdsBlobStmt, err = db.PrepareContext(ctx, holdsBlob); err != nil {
+		return nil, fmt.Errorf("error preparing query HoldsBlob: %w", err)
+	}
+	if q.identityStmt, err = db.PrepareContext(ctx, identity); err != nil {
+		return nil, fmt.Errorf("error preparing query Identity: %w", err)
+	}
+	if q.idleUploadsStmt, err = db.PrepareContext(ctx, idleUploads); err != nil {
+		return nil, fmt.Errorf("error preparing query IdleUploads: %w", err)
+	}
+	if q.insertAuditEntryStmt, err = db.PrepareContext(ctx, insertAuditEntry); err != nil {
+		return nil, fmt.Errorf("error preparing query InsertAuditEntry: %w", err)
 	}
 	if q.insertEdgesStmt, err = db.PrepareContext(ctx, insertEdges); err != nil {
 		return nil, fmt.Errorf("error preparing query InsertEdges: %w", err)
@@ -160,6 +271,12 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.instanceStmt, err = db.PrepareContext(ctx, instance); err != nil {
 		return nil, fmt.Errorf("error preparing query Instance: %w", err)
 	}
+	if q.lastTrashedStmt, err = db.PrepareContext(ctx, lastTrashed); err != nil {
+		return nil, fmt.Errorf("error preparing query LastTrashed: %w", err)
+	}
+	if q.leastUsedStmt, err = db.PrepareContext(ctx, leastUsed); err != nil {
+		return nil, fmt.Errorf("error preparing query LeastUsed: %w", err)
+	}
 	if q.linkBlobStmt, err = db.PrepareContext(ctx, linkBlob); err != nil {
 		return nil, fmt.Errorf("error preparing query LinkBlob: %w", err)
 	}
@@ -172,8 +289,14 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.listPackagesStmt, err = db.PrepareContext(ctx, listPackages); err != nil {
 		return nil, fmt.Errorf("error preparing query ListPackages: %w", err)
 	}
+	if q.listPendingPartsStmt, err = db.PrepareContext(ctx, listPendingParts); err != nil {
+		return nil, fmt.Errorf("error preparing query ListPendingParts: %w", err)
+	}
 	if q.listRepositoriesStmt, err = db.PrepareContext(ctx, listRepositories); err != nil {
 		return nil, fmt.Errorf("error preparing query ListRepositories: %w", err)
+	}
+	if q.listTrashStmt, err = db.PrepareContext(ctx, listTrash); err != nil {
+		return nil, fmt.Errorf("error preparing query ListTrash: %w", err)
 	}
 	if q.listUsersStmt, err = db.PrepareContext(ctx, listUsers); err != nil {
 		return nil, fmt.Errorf("error preparing query ListUsers: %w", err)
@@ -193,6 +316,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.liveRepositoriesStmt, err = db.PrepareContext(ctx, liveRepositories); err != nil {
 		return nil, fmt.Errorf("error preparing query LiveRepositories: %w", err)
 	}
+	if q.liveRepositoryIDsStmt, err = db.PrepareContext(ctx, liveRepositoryIDs); err != nil {
+		return nil, fmt.Errorf("error preparing query LiveRepositoryIDs: %w", err)
+	}
 	if q.liveTagsStmt, err = db.PrepareContext(ctx, liveTags); err != nil {
 		return nil, fmt.Errorf("error preparing query LiveTags: %w", err)
 	}
@@ -205,11 +331,26 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.lockPackageStmt, err = db.PrepareContext(ctx, lockPackage); err != nil {
 		return nil, fmt.Errorf("error preparing query LockPackage: %w", err)
 	}
+	if q.looseObjectsStmt, err = db.PrepareContext(ctx, looseObjects); err != nil {
+		return nil, fmt.Errorf("error preparing query LooseObjects: %w", err)
+	}
+	if q.moveLooseObjectsStmt, err = db.PrepareContext(ctx, moveLooseObjects); err != nil {
+		return nil, fmt.Errorf("error preparing query MoveLooseObjects: %w", err)
+	}
 	if q.nameInstallationStmt, err = db.PrepareContext(ctx, nameInstallation); err != nil {
 		return nil, fmt.Errorf("error preparing query NameInstallation: %w", err)
 	}
+	if q.namespaceAuditEntriesStmt, err = db.PrepareContext(ctx, namespaceAuditEntries); err != nil {
+		return nil, fmt.Errorf("error preparing query NamespaceAuditEntries: %w", err)
+	}
 	if q.namespaceByNameStmt, err = db.PrepareContext(ctx, namespaceByName); err != nil {
 		return nil, fmt.Errorf("error preparing query NamespaceByName: %w", err)
+	}
+	if q.namespaceQuotaStmt, err = db.PrepareContext(ctx, namespaceQuota); err != nil {
+		return nil, fmt.Errorf("error preparing query NamespaceQuota: %w", err)
+	}
+	if q.namespaceUseStmt, err = db.PrepareContext(ctx, namespaceUse); err != nil {
+		return nil, fmt.Errorf("error preparing query NamespaceUse: %w", err)
 	}
 	if q.neededBytesStmt, err = db.PrepareContext(ctx, neededBytes); err != nil {
 		return nil, fmt.Errorf("error preparing query NeededBytes: %w", err)
@@ -226,6 +367,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.overdueNamespacesStmt, err = db.PrepareContext(ctx, overdueNamespaces); err != nil {
 		return nil, fmt.Errorf("error preparing query OverdueNamespaces: %w", err)
 	}
+	if q.overduePartsStmt, err = db.PrepareContext(ctx, overdueParts); err != nil {
+		return nil, fmt.Errorf("error preparing query OverdueParts: %w", err)
+	}
 	if q.overdueRepositoriesStmt, err = db.PrepareContext(ctx, overdueRepositories); err != nil {
 		return nil, fmt.Errorf("error preparing query OverdueRepositories: %w", err)
 	}
@@ -235,11 +379,20 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.packageDownloadsStmt, err = db.PrepareContext(ctx, packageDownloads); err != nil {
 		return nil, fmt.Errorf("error preparing query PackageDownloads: %w", err)
 	}
+	if q.packageNamesStmt, err = db.PrepareContext(ctx, packageNames); err != nil {
+		return nil, fmt.Errorf("error preparing query PackageNames: %w", err)
+	}
 	if q.packageNamesBetweenStmt, err = db.PrepareContext(ctx, packageNamesBetween); err != nil {
 		return nil, fmt.Errorf("error preparing query PackageNamesBetween: %w", err)
 	}
+	if q.packageTagsStmt, err = db.PrepareContext(ctx, packageTags); err != nil {
+		return nil, fmt.Errorf("error preparing query PackageTags: %w", err)
+	}
 	if q.packageWithPartStmt, err = db.PrepareContext(ctx, packageWithPart); err != nil {
 		return nil, fmt.Errorf("error preparing query PackageWithPart: %w", err)
+	}
+	if q.packagesWithOldDocumentsStmt, err = db.PrepareContext(ctx, packagesWithOldDocuments); err != nil {
+		return nil, fmt.Errorf("error preparing query PackagesWithOldDocuments: %w", err)
 	}
 	if q.pendingJournalStmt, err = db.PrepareContext(ctx, pendingJournal); err != nil {
 		return nil, fmt.Errorf("error preparing query PendingJournal: %w", err)
@@ -249,6 +402,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	}
 	if q.raiseBatchHorizonStmt, err = db.PrepareContext(ctx, raiseBatchHorizon); err != nil {
 		return nil, fmt.Errorf("error preparing query RaiseBatchHorizon: %w", err)
+	}
+	if q.reclaimObjectStmt, err = db.PrepareContext(ctx, reclaimObject); err != nil {
+		return nil, fmt.Errorf("error preparing query ReclaimObject: %w", err)
 	}
 	if q.recordBatchStmt, err = db.PrepareContext(ctx, recordBatch); err != nil {
 		return nil, fmt.Errorf("error preparing query RecordBatch: %w", err)
@@ -264,6 +420,12 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	}
 	if q.recountRepositoryStmt, err = db.PrepareContext(ctx, recountRepository); err != nil {
 		return nil, fmt.Errorf("error preparing query RecountRepository: %w", err)
+	}
+	if q.releaseBlobsStmt, err = db.PrepareContext(ctx, releaseBlobs); err != nil {
+		return nil, fmt.Errorf("error preparing query ReleaseBlobs: %w", err)
+	}
+	if q.renewDocumentsStmt, err = db.PrepareContext(ctx, renewDocuments); err != nil {
+		return nil, fmt.Errorf("error preparing query RenewDocuments: %w", err)
 	}
 	if q.renewVersionStmt, err = db.PrepareContext(ctx, renewVersion); err != nil {
 		return nil, fmt.Errorf("error preparing query RenewVersion: %w", err)
@@ -288,6 +450,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	}
 	if q.repositoryDownloadsStmt, err = db.PrepareContext(ctx, repositoryDownloads); err != nil {
 		return nil, fmt.Errorf("error preparing query RepositoryDownloads: %w", err)
+	}
+	if q.repositoryWithNamespaceStmt, err = db.PrepareContext(ctx, repositoryWithNamespace); err != nil {
+		return nil, fmt.Errorf("error preparing query RepositoryWithNamespace: %w", err)
 	}
 	if q.restorePartStmt, err = db.PrepareContext(ctx, restorePart); err != nil {
 		return nil, fmt.Errorf("error preparing query RestorePart: %w", err)
@@ -328,11 +493,23 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.setRepositorySettingsStmt, err = db.PrepareContext(ctx, setRepositorySettings); err != nil {
 		return nil, fmt.Errorf("error preparing query SetRepositorySettings: %w", err)
 	}
+	if q.setSweptKeyStmt, err = db.PrepareContext(ctx, setSweptKey); err != nil {
+		return nil, fmt.Errorf("error preparing query SetSweptKey: %w", err)
+	}
 	if q.setTagStmt, err = db.PrepareContext(ctx, setTag); err != nil {
 		return nil, fmt.Errorf("error preparing query SetTag: %w", err)
 	}
 	if q.setVersionMetadataStmt, err = db.PrepareContext(ctx, setVersionMetadata); err != nil {
 		return nil, fmt.Errorf("error preparing query SetVersionMetadata: %w", err)
+	}
+	if q.setVersionsCountStmt, err = db.PrepareContext(ctx, setVersionsCount); err != nil {
+		return nil, fmt.Errorf("error preparing query SetVersionsCount: %w", err)
+	}
+	if q.settlePartsStmt, err = db.PrepareContext(ctx, settleParts); err != nil {
+		return nil, fmt.Errorf("error preparing query SettleParts: %w", err)
+	}
+	if q.someVersionsStmt, err = db.PrepareContext(ctx, someVersions); err != nil {
+		return nil, fmt.Errorf("error preparing query SomeVersions: %w", err)
 	}
 	if q.taggedVersionStmt, err = db.PrepareContext(ctx, taggedVersion); err != nil {
 		return nil, fmt.Errorf("error preparing query TaggedVersion: %w", err)
@@ -342,6 +519,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	}
 	if q.tagsSeenOnStmt, err = db.PrepareContext(ctx, tagsSeenOn); err != nil {
 		return nil, fmt.Errorf("error preparing query TagsSeenOn: %w", err)
+	}
+	if q.takeReleasedBlobsStmt, err = db.PrepareContext(ctx, takeReleasedBlobs); err != nil {
+		return nil, fmt.Errorf("error preparing query TakeReleasedBlobs: %w", err)
 	}
 	if q.tokenByHashStmt, err = db.PrepareContext(ctx, tokenByHash); err != nil {
 		return nil, fmt.Errorf("error preparing query TokenByHash: %w", err)
@@ -358,11 +538,20 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.trashVersionStmt, err = db.PrepareContext(ctx, trashVersion); err != nil {
 		return nil, fmt.Errorf("error preparing query TrashVersion: %w", err)
 	}
-	if q.unlinkUnusedBlobStmt, err = db.PrepareContext(ctx, unlinkUnusedBlob); err != nil {
-		return nil, fmt.Errorf("error preparing query UnlinkUnusedBlob: %w", err)
+	if q.trashedAttachmentsStmt, err = db.PrepareContext(ctx, trashedAttachments); err != nil {
+		return nil, fmt.Errorf("error preparing query TrashedAttachments: %w", err)
+	}
+	if q.unknownObjectsStmt, err = db.PrepareContext(ctx, unknownObjects); err != nil {
+		return nil, fmt.Errorf("error preparing query UnknownObjects: %w", err)
+	}
+	if q.unlinkUnusedBlobsStmt, err = db.PrepareContext(ctx, unlinkUnusedBlobs); err != nil {
+		return nil, fmt.Errorf("error preparing query UnlinkUnusedBlobs: %w", err)
 	}
 	if q.unmetNeedsStmt, err = db.PrepareContext(ctx, unmetNeeds); err != nil {
 		return nil, fmt.Errorf("error preparing query UnmetNeeds: %w", err)
+	}
+	if q.unusedBlobsStmt, err = db.PrepareContext(ctx, unusedBlobs); err != nil {
+		return nil, fmt.Errorf("error preparing query UnusedBlobs: %w", err)
 	}
 	if q.updatePackageStmt, err = db.PrepareContext(ctx, updatePackage); err != nil {
 		return nil, fmt.Errorf("error preparing query UpdatePackage: %w", err)
@@ -382,6 +571,12 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.upsertPartStmt, err = db.PrepareContext(ctx, upsertPart); err != nil {
 		return nil, fmt.Errorf("error preparing query UpsertPart: %w", err)
 	}
+	if q.usedBlobsStmt, err = db.PrepareContext(ctx, usedBlobs); err != nil {
+		return nil, fmt.Errorf("error preparing query UsedBlobs: %w", err)
+	}
+	if q.usedBytesStmt, err = db.PrepareContext(ctx, usedBytes); err != nil {
+		return nil, fmt.Errorf("error preparing query UsedBytes: %w", err)
+	}
 	if q.userByIDStmt, err = db.PrepareContext(ctx, userByID); err != nil {
 		return nil, fmt.Errorf("error preparing query UserByID: %w", err)
 	}
@@ -391,17 +586,33 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.versionByNameStmt, err = db.PrepareContext(ctx, versionByName); err != nil {
 		return nil, fmt.Errorf("error preparing query VersionByName: %w", err)
 	}
+	if q.versionLinksStmt, err = db.PrepareContext(ctx, versionLinks); err != nil {
+		return nil, fmt.Errorf("error preparing query VersionLinks: %w", err)
+	}
 	if q.versionReadmeStmt, err = db.PrepareContext(ctx, versionReadme); err != nil {
 		return nil, fmt.Errorf("error preparing query VersionReadme: %w", err)
+	}
+	if q.versionUsesStmt, err = db.PrepareContext(ctx, versionUses); err != nil {
+		return nil, fmt.Errorf("error preparing query VersionUses: %w", err)
 	}
 	return &q, nil
 }
 
 func (q *Queries) Close() error {
 	var err error
+	if q.addCollectedObjectsStmt != nil {
+		if cerr := q.addCollectedObjectsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing addCollectedObjectsStmt: %w", cerr)
+		}
+	}
 	if q.addNamespaceScopedStmt != nil {
 		if cerr := q.addNamespaceScopedStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing addNamespaceScopedStmt: %w", cerr)
+		}
+	}
+	if q.addOrphansStmt != nil {
+		if cerr := q.addOrphansStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing addOrphansStmt: %w", cerr)
 		}
 	}
 	if q.addRepositoryDownloadsStmt != nil {
@@ -419,6 +630,11 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing addVersionDownloadsStmt: %w", cerr)
 		}
 	}
+	if q.advanceGenerationStmt != nil {
+		if cerr := q.advanceGenerationStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing advanceGenerationStmt: %w", cerr)
+		}
+	}
 	if q.appendJournalStmt != nil {
 		if cerr := q.appendJournalStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing appendJournalStmt: %w", cerr)
@@ -429,9 +645,19 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing attachedVersionsStmt: %w", cerr)
 		}
 	}
+	if q.attachmentsStmt != nil {
+		if cerr := q.attachmentsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing attachmentsStmt: %w", cerr)
+		}
+	}
 	if q.attributesStmt != nil {
 		if cerr := q.attributesStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing attributesStmt: %w", cerr)
+		}
+	}
+	if q.auditEntriesStmt != nil {
+		if cerr := q.auditEntriesStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing auditEntriesStmt: %w", cerr)
 		}
 	}
 	if q.batchHorizonStmt != nil {
@@ -439,9 +665,19 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing batchHorizonStmt: %w", cerr)
 		}
 	}
+	if q.beginRepositoryPurgeStmt != nil {
+		if cerr := q.beginRepositoryPurgeStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing beginRepositoryPurgeStmt: %w", cerr)
+		}
+	}
 	if q.blobObjectKeyStmt != nil {
 		if cerr := q.blobObjectKeyStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing blobObjectKeyStmt: %w", cerr)
+		}
+	}
+	if q.blobsByKeyStmt != nil {
+		if cerr := q.blobsByKeyStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing blobsByKeyStmt: %w", cerr)
 		}
 	}
 	if q.chooseStorageStmt != nil {
@@ -452,6 +688,16 @@ func (q *Queries) Close() error {
 	if q.claimJournalStmt != nil {
 		if cerr := q.claimJournalStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing claimJournalStmt: %w", cerr)
+		}
+	}
+	if q.claimObjectStmt != nil {
+		if cerr := q.claimObjectStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing claimObjectStmt: %w", cerr)
+		}
+	}
+	if q.companionsStmt != nil {
+		if cerr := q.companionsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing companionsStmt: %w", cerr)
 		}
 	}
 	if q.countBootStmt != nil {
@@ -469,6 +715,31 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing deleteGrantStmt: %w", cerr)
 		}
 	}
+	if q.deleteIdleUploadsStmt != nil {
+		if cerr := q.deleteIdleUploadsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing deleteIdleUploadsStmt: %w", cerr)
+		}
+	}
+	if q.deleteOldDocumentsStmt != nil {
+		if cerr := q.deleteOldDocumentsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing deleteOldDocumentsStmt: %w", cerr)
+		}
+	}
+	if q.deleteRepositoryGrantsStmt != nil {
+		if cerr := q.deleteRepositoryGrantsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing deleteRepositoryGrantsStmt: %w", cerr)
+		}
+	}
+	if q.deleteRepositoryTokensStmt != nil {
+		if cerr := q.deleteRepositoryTokensStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing deleteRepositoryTokensStmt: %w", cerr)
+		}
+	}
+	if q.deleteRepositoryUploadsStmt != nil {
+		if cerr := q.deleteRepositoryUploadsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing deleteRepositoryUploadsStmt: %w", cerr)
+		}
+	}
 	if q.deleteTagStmt != nil {
 		if cerr := q.deleteTagStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing deleteTagStmt: %w", cerr)
@@ -482,6 +753,11 @@ func (q *Queries) Close() error {
 	if q.deleteTokenStmt != nil {
 		if cerr := q.deleteTokenStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing deleteTokenStmt: %w", cerr)
+		}
+	}
+	if q.deleteUnusedBlobsStmt != nil {
+		if cerr := q.deleteUnusedBlobsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing deleteUnusedBlobsStmt: %w", cerr)
 		}
 	}
 	if q.deleteUploadStmt != nil {
@@ -514,14 +790,74 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing documentStateStmt: %w", cerr)
 		}
 	}
+	if q.dropEmptyPackageStmt != nil {
+		if cerr := q.dropEmptyPackageStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing dropEmptyPackageStmt: %w", cerr)
+		}
+	}
 	if q.dropFileStmt != nil {
 		if cerr := q.dropFileStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing dropFileStmt: %w", cerr)
 		}
 	}
+	if q.dropPackageStmt != nil {
+		if cerr := q.dropPackageStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing dropPackageStmt: %w", cerr)
+		}
+	}
+	if q.dropRepositoryStmt != nil {
+		if cerr := q.dropRepositoryStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing dropRepositoryStmt: %w", cerr)
+		}
+	}
 	if q.dropVersionFilesStmt != nil {
 		if cerr := q.dropVersionFilesStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing dropVersionFilesStmt: %w", cerr)
+		}
+	}
+	if q.duePartsStmt != nil {
+		if cerr := q.duePartsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing duePartsStmt: %w", cerr)
+		}
+	}
+	if q.dueRepositoriesStmt != nil {
+		if cerr := q.dueRepositoriesStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing dueRepositoriesStmt: %w", cerr)
+		}
+	}
+	if q.dueTrashStmt != nil {
+		if cerr := q.dueTrashStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing dueTrashStmt: %w", cerr)
+		}
+	}
+	if q.dueVersionsStmt != nil {
+		if cerr := q.dueVersionsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing dueVersionsStmt: %w", cerr)
+		}
+	}
+	if q.eraseNeedsStmt != nil {
+		if cerr := q.eraseNeedsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing eraseNeedsStmt: %w", cerr)
+		}
+	}
+	if q.eraseSomeFilesStmt != nil {
+		if cerr := q.eraseSomeFilesStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing eraseSomeFilesStmt: %w", cerr)
+		}
+	}
+	if q.eraseUnneededPartsStmt != nil {
+		if cerr := q.eraseUnneededPartsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing eraseUnneededPartsStmt: %w", cerr)
+		}
+	}
+	if q.eraseVersionFilesStmt != nil {
+		if cerr := q.eraseVersionFilesStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing eraseVersionFilesStmt: %w", cerr)
+		}
+	}
+	if q.eraseVersionsStmt != nil {
+		if cerr := q.eraseVersionsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing eraseVersionsStmt: %w", cerr)
 		}
 	}
 	if q.fileByPathStmt != nil {
@@ -534,14 +870,39 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing filePathsBetweenStmt: %w", cerr)
 		}
 	}
+	if q.filesOfBlobStmt != nil {
+		if cerr := q.filesOfBlobStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing filesOfBlobStmt: %w", cerr)
+		}
+	}
+	if q.filesThatGoWithStmt != nil {
+		if cerr := q.filesThatGoWithStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing filesThatGoWithStmt: %w", cerr)
+		}
+	}
 	if q.firstSightingStmt != nil {
 		if cerr := q.firstSightingStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing firstSightingStmt: %w", cerr)
 		}
 	}
+	if q.forgetAuditEntriesStmt != nil {
+		if cerr := q.forgetAuditEntriesStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing forgetAuditEntriesStmt: %w", cerr)
+		}
+	}
 	if q.forgetBatchesStmt != nil {
 		if cerr := q.forgetBatchesStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing forgetBatchesStmt: %w", cerr)
+		}
+	}
+	if q.forgetGoneObjectsStmt != nil {
+		if cerr := q.forgetGoneObjectsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing forgetGoneObjectsStmt: %w", cerr)
+		}
+	}
+	if q.forgetLooseObjectsStmt != nil {
+		if cerr := q.forgetLooseObjectsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing forgetLooseObjectsStmt: %w", cerr)
 		}
 	}
 	if q.grantByIDStmt != nil {
@@ -572,6 +933,31 @@ func (q *Queries) Close() error {
 	if q.holdBlobStmt != nil {
 		if cerr := q.holdBlobStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing holdBlobStmt: %w", cerr)
+		}
+	}
+	if q.holdNamespaceStmt != nil {
+		if cerr := q.holdNamespaceStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing holdNamespaceStmt: %w", cerr)
+		}
+	}
+	if q.holdsBlobStmt != nil {
+		if cerr := q.holdsBlobStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing holdsBlobStmt: %w", cerr)
+		}
+	}
+	if q.identityStmt != nil {
+		if cerr := q.identityStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing identityStmt: %w", cerr)
+		}
+	}
+	if q.idleUploadsStmt != nil {
+		if cerr := q.idleUploadsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing idleUploadsStmt: %w", cerr)
+		}
+	}
+	if q.insertAuditEntryStmt != nil {
+		if cerr := q.insertAuditEntryStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing insertAuditEntryStmt: %w", cerr)
 		}
 	}
 	if q.insertEdgesStmt != nil {
@@ -629,6 +1015,16 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing instanceStmt: %w", cerr)
 		}
 	}
+	if q.lastTrashedStmt != nil {
+		if cerr := q.lastTrashedStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing lastTrashedStmt: %w", cerr)
+		}
+	}
+	if q.leastUsedStmt != nil {
+		if cerr := q.leastUsedStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing leastUsedStmt: %w", cerr)
+		}
+	}
 	if q.linkBlobStmt != nil {
 		if cerr := q.linkBlobStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing linkBlobStmt: %w", cerr)
@@ -649,9 +1045,19 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing listPackagesStmt: %w", cerr)
 		}
 	}
+	if q.listPendingPartsStmt != nil {
+		if cerr := q.listPendingPartsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing listPendingPartsStmt: %w", cerr)
+		}
+	}
 	if q.listRepositoriesStmt != nil {
 		if cerr := q.listRepositoriesStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing listRepositoriesStmt: %w", cerr)
+		}
+	}
+	if q.listTrashStmt != nil {
+		if cerr := q.listTrashStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing listTrashStmt: %w", cerr)
 		}
 	}
 	if q.listUsersStmt != nil {
@@ -684,6 +1090,11 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing liveRepositoriesStmt: %w", cerr)
 		}
 	}
+	if q.liveRepositoryIDsStmt != nil {
+		if cerr := q.liveRepositoryIDsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing liveRepositoryIDsStmt: %w", cerr)
+		}
+	}
 	if q.liveTagsStmt != nil {
 		if cerr := q.liveTagsStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing liveTagsStmt: %w", cerr)
@@ -704,14 +1115,39 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing lockPackageStmt: %w", cerr)
 		}
 	}
+	if q.looseObjectsStmt != nil {
+		if cerr := q.looseObjectsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing looseObjectsStmt: %w", cerr)
+		}
+	}
+	if q.moveLooseObjectsStmt != nil {
+		if cerr := q.moveLooseObjectsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing moveLooseObjectsStmt: %w", cerr)
+		}
+	}
 	if q.nameInstallationStmt != nil {
 		if cerr := q.nameInstallationStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing nameInstallationStmt: %w", cerr)
 		}
 	}
+	if q.namespaceAuditEntriesStmt != nil {
+		if cerr := q.namespaceAuditEntriesStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing namespaceAuditEntriesStmt: %w", cerr)
+		}
+	}
 	if q.namespaceByNameStmt != nil {
 		if cerr := q.namespaceByNameStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing namespaceByNameStmt: %w", cerr)
+		}
+	}
+	if q.namespaceQuotaStmt != nil {
+		if cerr := q.namespaceQuotaStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing namespaceQuotaStmt: %w", cerr)
+		}
+	}
+	if q.namespaceUseStmt != nil {
+		if cerr := q.namespaceUseStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing namespaceUseStmt: %w", cerr)
 		}
 	}
 	if q.neededBytesStmt != nil {
@@ -739,6 +1175,11 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing overdueNamespacesStmt: %w", cerr)
 		}
 	}
+	if q.overduePartsStmt != nil {
+		if cerr := q.overduePartsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing overduePartsStmt: %w", cerr)
+		}
+	}
 	if q.overdueRepositoriesStmt != nil {
 		if cerr := q.overdueRepositoriesStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing overdueRepositoriesStmt: %w", cerr)
@@ -754,14 +1195,29 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing packageDownloadsStmt: %w", cerr)
 		}
 	}
+	if q.packageNamesStmt != nil {
+		if cerr := q.packageNamesStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing packageNamesStmt: %w", cerr)
+		}
+	}
 	if q.packageNamesBetweenStmt != nil {
 		if cerr := q.packageNamesBetweenStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing packageNamesBetweenStmt: %w", cerr)
 		}
 	}
+	if q.packageTagsStmt != nil {
+		if cerr := q.packageTagsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing packageTagsStmt: %w", cerr)
+		}
+	}
 	if q.packageWithPartStmt != nil {
 		if cerr := q.packageWithPartStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing packageWithPartStmt: %w", cerr)
+		}
+	}
+	if q.packagesWithOldDocumentsStmt != nil {
+		if cerr := q.packagesWithOldDocumentsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing packagesWithOldDocumentsStmt: %w", cerr)
 		}
 	}
 	if q.pendingJournalStmt != nil {
@@ -777,6 +1233,11 @@ func (q *Queries) Close() error {
 	if q.raiseBatchHorizonStmt != nil {
 		if cerr := q.raiseBatchHorizonStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing raiseBatchHorizonStmt: %w", cerr)
+		}
+	}
+	if q.reclaimObjectStmt != nil {
+		if cerr := q.reclaimObjectStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing reclaimObjectStmt: %w", cerr)
 		}
 	}
 	if q.recordBatchStmt != nil {
@@ -802,6 +1263,16 @@ func (q *Queries) Close() error {
 	if q.recountRepositoryStmt != nil {
 		if cerr := q.recountRepositoryStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing recountRepositoryStmt: %w", cerr)
+		}
+	}
+	if q.releaseBlobsStmt != nil {
+		if cerr := q.releaseBlobsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing releaseBlobsStmt: %w", cerr)
+		}
+	}
+	if q.renewDocumentsStmt != nil {
+		if cerr := q.renewDocumentsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing renewDocumentsStmt: %w", cerr)
 		}
 	}
 	if q.renewVersionStmt != nil {
@@ -842,6 +1313,11 @@ func (q *Queries) Close() error {
 	if q.repositoryDownloadsStmt != nil {
 		if cerr := q.repositoryDownloadsStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing repositoryDownloadsStmt: %w", cerr)
+		}
+	}
+	if q.repositoryWithNamespaceStmt != nil {
+		if cerr := q.repositoryWithNamespaceStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing repositoryWithNamespaceStmt: %w", cerr)
 		}
 	}
 	if q.restorePartStmt != nil {
@@ -909,6 +1385,11 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing setRepositorySettingsStmt: %w", cerr)
 		}
 	}
+	if q.setSweptKeyStmt != nil {
+		if cerr := q.setSweptKeyStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing setSweptKeyStmt: %w", cerr)
+		}
+	}
 	if q.setTagStmt != nil {
 		if cerr := q.setTagStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing setTagStmt: %w", cerr)
@@ -917,6 +1398,21 @@ func (q *Queries) Close() error {
 	if q.setVersionMetadataStmt != nil {
 		if cerr := q.setVersionMetadataStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing setVersionMetadataStmt: %w", cerr)
+		}
+	}
+	if q.setVersionsCountStmt != nil {
+		if cerr := q.setVersionsCountStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing setVersionsCountStmt: %w", cerr)
+		}
+	}
+	if q.settlePartsStmt != nil {
+		if cerr := q.settlePartsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing settlePartsStmt: %w", cerr)
+		}
+	}
+	if q.someVersionsStmt != nil {
+		if cerr := q.someVersionsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing someVersionsStmt: %w", cerr)
 		}
 	}
 	if q.taggedVersionStmt != nil {
@@ -932,6 +1428,11 @@ func (q *Queries) Close() error {
 	if q.tagsSeenOnStmt != nil {
 		if cerr := q.tagsSeenOnStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing tagsSeenOnStmt: %w", cerr)
+		}
+	}
+	if q.takeReleasedBlobsStmt != nil {
+		if cerr := q.takeReleasedBlobsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing takeReleasedBlobsStmt: %w", cerr)
 		}
 	}
 	if q.tokenByHashStmt != nil {
@@ -959,14 +1460,29 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing trashVersionStmt: %w", cerr)
 		}
 	}
-	if q.unlinkUnusedBlobStmt != nil {
-		if cerr := q.unlinkUnusedBlobStmt.Close(); cerr != nil {
-			err = fmt.Errorf("error closing unlinkUnusedBlobStmt: %w", cerr)
+	if q.trashedAttachmentsStmt != nil {
+		if cerr := q.trashedAttachmentsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing trashedAttachmentsStmt: %w", cerr)
+		}
+	}
+	if q.unknownObjectsStmt != nil {
+		if cerr := q.unknownObjectsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing unknownObjectsStmt: %w", cerr)
+		}
+	}
+	if q.unlinkUnusedBlobsStmt != nil {
+		if cerr := q.unlinkUnusedBlobsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing unlinkUnusedBlobsStmt: %w", cerr)
 		}
 	}
 	if q.unmetNeedsStmt != nil {
 		if cerr := q.unmetNeedsStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing unmetNeedsStmt: %w", cerr)
+		}
+	}
+	if q.unusedBlobsStmt != nil {
+		if cerr := q.unusedBlobsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing unusedBlobsStmt: %w", cerr)
 		}
 	}
 	if q.updatePackageStmt != nil {
@@ -999,6 +1515,16 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing upsertPartStmt: %w", cerr)
 		}
 	}
+	if q.usedBlobsStmt != nil {
+		if cerr := q.usedBlobsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing usedBlobsStmt: %w", cerr)
+		}
+	}
+	if q.usedBytesStmt != nil {
+		if cerr := q.usedBytesStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing usedBytesStmt: %w", cerr)
+		}
+	}
 	if q.userByIDStmt != nil {
 		if cerr := q.userByIDStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing userByIDStmt: %w", cerr)
@@ -1014,9 +1540,19 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing versionByNameStmt: %w", cerr)
 		}
 	}
+	if q.versionLinksStmt != nil {
+		if cerr := q.versionLinksStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing versionLinksStmt: %w", cerr)
+		}
+	}
 	if q.versionReadmeStmt != nil {
 		if cerr := q.versionReadmeStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing versionReadmeStmt: %w", cerr)
+		}
+	}
+	if q.versionUsesStmt != nil {
+		if cerr := q.versionUsesStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing versionUsesStmt: %w", cerr)
 		}
 	}
 	return err
@@ -1056,261 +1592,395 @@ func (q *Queries) queryRow(ctx context.Context, stmt *sql.Stmt, query string, ar
 }
 
 type Queries struct {
-	db                         DBTX
-	tx                         *sql.Tx
-	addNamespaceScopedStmt     *sql.Stmt
-	addRepositoryDownloadsStmt *sql.Stmt
-	addRepositoryScopedStmt    *sql.Stmt
-	addVersionDownloadsStmt    *sql.Stmt
-	appendJournalStmt          *sql.Stmt
-	attachedVersionsStmt       *sql.Stmt
-	attributesStmt             *sql.Stmt
-	batchHorizonStmt           *sql.Stmt
-	blobObjectKeyStmt          *sql.Stmt
-	chooseStorageStmt          *sql.Stmt
-	claimJournalStmt           *sql.Stmt
-	countBootStmt              *sql.Stmt
-	deleteDocumentStmt         *sql.Stmt
-	deleteGrantStmt            *sql.Stmt
-	deleteTagStmt              *sql.Stmt
-	deleteTagsOfVersionStmt    *sql.Stmt
-	deleteTokenStmt            *sql.Stmt
-	deleteUploadStmt           *sql.Stmt
-	deleteUserStmt             *sql.Stmt
-	deprecateVersionStmt       *sql.Stmt
-	describeTokensStmt         *sql.Stmt
-	documentBodyStmt           *sql.Stmt
-	documentStateStmt          *sql.Stmt
-	dropFileStmt               *sql.Stmt
-	dropVersionFilesStmt       *sql.Stmt
-	fileByPathStmt             *sql.Stmt
-	filePathsBetweenStmt       *sql.Stmt
-	firstSightingStmt          *sql.Stmt
-	forgetBatchesStmt          *sql.Stmt
-	grantByIDStmt              *sql.Stmt
-	grantsOfUserStmt           *sql.Stmt
-	growUploadStmt             *sql.Stmt
-	hasCountedFileStmt         *sql.Stmt
-	hasLiveVersionStmt         *sql.Stmt
-	holdBlobStmt               *sql.Stmt
-	insertEdgesStmt            *sql.Stmt
-	insertFileStmt             *sql.Stmt
-	insertGrantStmt            *sql.Stmt
-	insertNamespaceStmt        *sql.Stmt
-	insertRepositoryStmt       *sql.Stmt
-	insertTokenStmt            *sql.Stmt
-	insertUploadStmt           *sql.Stmt
-	insertUploadChunkStmt      *sql.Stmt
-	insertUserStmt             *sql.Stmt
-	insertVersionStmt          *sql.Stmt
-	instanceStmt               *sql.Stmt
-	linkBlobStmt               *sql.Stmt
-	listGrantsStmt             *sql.Stmt
-	listNamespacesStmt         *sql.Stmt
-	listPackagesStmt           *sql.Stmt
-	listRepositoriesStmt       *sql.Stmt
-	listUsersStmt              *sql.Stmt
-	listVersionsStmt           *sql.Stmt
-	liveDependantOfPathStmt    *sql.Stmt
-	liveDependantOfVersionStmt *sql.Stmt
-	liveFilesAmongStmt         *sql.Stmt
-	liveRepositoriesStmt       *sql.Stmt
-	liveTagsStmt               *sql.Stmt
-	liveVersionsStmt           *sql.Stmt
-	lockInstanceStmt           *sql.Stmt
-	lockPackageStmt            *sql.Stmt
-	nameInstallationStmt       *sql.Stmt
-	namespaceByNameStmt        *sql.Stmt
-	neededBytesStmt            *sql.Stmt
-	newestJournalEntryStmt     *sql.Stmt
-	nthNewestBatchStmt         *sql.Stmt
-	oldestJournalEntryStmt     *sql.Stmt
-	overdueNamespacesStmt      *sql.Stmt
-	overdueRepositoriesStmt    *sql.Stmt
-	packageByNameStmt          *sql.Stmt
-	packageDownloadsStmt       *sql.Stmt
-	packageNamesBetweenStmt    *sql.Stmt
-	packageWithPartStmt        *sql.Stmt
-	pendingJournalStmt         *sql.Stmt
-	putDocumentStmt            *sql.Stmt
-	raiseBatchHorizonStmt      *sql.Stmt
-	recordBatchStmt            *sql.Stmt
-	recordSightingsStmt        *sql.Stmt
-	recordedBatchesStmt        *sql.Stmt
-	recountNamespaceStmt       *sql.Stmt
-	recountRepositoryStmt      *sql.Stmt
-	renewVersionStmt           *sql.Stmt
-	repairNamespaceStmt        *sql.Stmt
-	repairRepositoryStmt       *sql.Stmt
-	replaceBlobObjectStmt      *sql.Stmt
-	replaceTokenHashStmt       *sql.Stmt
-	repositoriesOfFormatStmt   *sql.Stmt
-	repositoryByNameStmt       *sql.Stmt
-	repositoryDownloadsStmt    *sql.Stmt
-	restorePartStmt            *sql.Stmt
-	restoreVersionStmt         *sql.Stmt
-	reviseNamespaceStmt        *sql.Stmt
-	reviseRepositoryStmt       *sql.Stmt
-	revisionsStmt              *sql.Stmt
-	searchPackagesStmt         *sql.Stmt
-	seriesFilesStmt            *sql.Stmt
-	setAdminTokenStmt          *sql.Stmt
-	setAttributeStmt           *sql.Stmt
-	setKeyFingerprintStmt      *sql.Stmt
-	setQuotaStmt               *sql.Stmt
-	setRepositoryDeletedStmt   *sql.Stmt
-	setRepositorySettingsStmt  *sql.Stmt
-	setTagStmt                 *sql.Stmt
-	setVersionMetadataStmt     *sql.Stmt
-	taggedVersionStmt          *sql.Stmt
-	tagsOfVersionStmt          *sql.Stmt
-	tagsSeenOnStmt             *sql.Stmt
-	tokenByHashStmt            *sql.Stmt
-	tokenByIDStmt              *sql.Stmt
-	topicSightingsStmt         *sql.Stmt
-	trashPartStmt              *sql.Stmt
-	trashVersionStmt           *sql.Stmt
-	unlinkUnusedBlobStmt       *sql.Stmt
-	unmetNeedsStmt             *sql.Stmt
-	updatePackageStmt          *sql.Stmt
-	updateUserStmt             *sql.Stmt
-	uploadChunksStmt           *sql.Stmt
-	uploadSizeStmt             *sql.Stmt
-	upsertBlobStmt             *sql.Stmt
-	upsertPartStmt             *sql.Stmt
-	userByIDStmt               *sql.Stmt
-	userByNameStmt             *sql.Stmt
-	versionByNameStmt          *sql.Stmt
-	versionReadmeStmt          *sql.Stmt
+	db                           DBTX
+	tx                           *sql.Tx
+	addCollectedObjectsStmt      *sql.Stmt
+	addNamespaceScopedStmt       *sql.Stmt
+	addOrphansStmt               *sql.Stmt
+	addRepositoryDownloadsStmt   *sql.Stmt
+	addRepositoryScopedStmt      *sql.Stmt
+	addVersionDownloadsStmt      *sql.Stmt
+	advanceGenerationStmt        *sql.Stmt
+	appendJournalStmt            *sql.Stmt
+	attachedVersionsStmt         *sql.Stmt
+	attachmentsStmt              *sql.Stmt
+	attributesStmt               *sql.Stmt
+	auditEntriesStmt             *sql.Stmt
+	batchHorizonStmt             *sql.Stmt
+	beginRepositoryPurgeStmt     *sql.Stmt
+	blobObjectKeyStmt            *sql.Stmt
+	blobsByKeyStmt               *sql.Stmt
+	chooseStorageStmt            *sql.Stmt
+	claimJournalStmt             *sql.Stmt
+	claimObjectStmt              *sql.Stmt
+	companionsStmt               *sql.Stmt
+	countBootStmt                *sql.Stmt
+	deleteDocumentStmt           *sql.Stmt
+	deleteGrantStmt              *sql.Stmt
+	deleteIdleUploadsStmt        *sql.Stmt
+	deleteOldDocumentsStmt       *sql.Stmt
+	deleteRepositoryGrantsStmt   *sql.Stmt
+	deleteRepositoryTokensStmt   *sql.Stmt
+	deleteRepositoryUploadsStmt  *sql.Stmt
+	deleteTagStmt                *sql.Stmt
+	deleteTagsOfVersionStmt      *sql.Stmt
+	deleteTokenStmt              *sql.Stmt
+	deleteUnusedBlobsStmt        *sql.Stmt
+	deleteUploadStmt             *sql.Stmt
+	deleteUserStmt               *sql.Stmt
+	deprecateVersionStmt         *sql.Stmt
+	describeTokensStmt           *sql.Stmt
+	documentBodyStmt             *sql.Stmt
+	documentStateStmt            *sql.Stmt
+	dropEmptyPackageStmt         *sql.Stmt
+	dropFileStmt                 *sql.Stmt
+	dropPackageStmt              *sql.Stmt
+	dropRepositoryStmt           *sql.Stmt
+	dropVersionFilesStmt         *sql.Stmt
+	duePartsStmt                 *sql.Stmt
+	dueRepositoriesStmt          *sql.Stmt
+	dueTrashStmt                 *sql.Stmt
+	dueVersionsStmt              *sql.Stmt
+	eraseNeedsStmt               *sql.Stmt
+	eraseSomeFilesStmt           *sql.Stmt
+	eraseUnneededPartsStmt       *sql.Stmt
+	eraseVersionFilesStmt        *sql.Stmt
+	eraseVersionsStmt            *sql.Stmt
+	fileByPathStmt               *sql.Stmt
+	filePathsBetweenStmt         *sql.Stmt
+	filesOfBlobStmt              *sql.Stmt
+	filesThatGoWithStmt          *sql.Stmt
+	firstSightingStmt            *sql.Stmt
+	forgetAuditEntriesStmt       *sql.Stmt
+	forgetBatchesStmt            *sql.Stmt
+	forgetGoneObjectsStmt        *sql.Stmt
+	forgetLooseObjectsStmt       *sql.Stmt
+	grantByIDStmt                *sql.Stmt
+	grantsOfUserStmt             *sql.Stmt
+	growUploadStmt               *sql.Stmt
+	hasCountedFileStmt           *sql.Stmt
+	hasLiveVersionStmt           *sql.Stmt
+	holdBlobStmt                 *sql.Stmt
+	holdNamespaceStmt            *sql.Stmt
+	holdsBlobStmt                *sql.Stmt
+	identityStmt                 *sql.Stmt
+	idleUploadsStmt              *sql.Stmt
+	insertAuditEntryStmt         *sql.Stmt
+	insertEdgesStmt              *sql.Stmt
+	insertFileStmt               *sql.Stmt
+	insertGrantStmt              *sql.Stmt
+	insertNamespaceStmt          *sql.Stmt
+	insertRepositoryStmt         *sql.Stmt
+	insertTokenStmt              *sql.Stmt
+	insertUploadStmt             *sql.Stmt
+	insertUploadChunkStmt        *sql.Stmt
+	insertUserStmt               *sql.Stmt
+	insertVersionStmt            *sql.Stmt
+	instanceStmt                 *sql.Stmt
+	lastTrashedStmt              *sql.Stmt
+	leastUsedStmt                *sql.Stmt
+	linkBlobStmt                 *sql.Stmt
+	listGrantsStmt               *sql.Stmt
+	listNamespacesStmt           *sql.Stmt
+	listPackagesStmt             *sql.Stmt
+	listPendingPartsStmt         *sql.Stmt
+	listRepositoriesStmt         *sql.Stmt
+	listTrashStmt                *sql.Stmt
+	listUsersStmt                *sql.Stmt
+	listVersionsStmt             *sql.Stmt
+	liveDependantOfPathStmt      *sql.Stmt
+	liveDependantOfVersionStmt   *sql.Stmt
+	liveFilesAmongStmt           *sql.Stmt
+	liveRepositoriesStmt         *sql.Stmt
+	liveRepositoryIDsStmt        *sql.Stmt
+	liveTagsStmt                 *sql.Stmt
+	liveVersionsStmt             *sql.Stmt
+	lockInstanceStmt             *sql.Stmt
+	lockPackageStmt              *sql.Stmt
+	looseObjectsStmt             *sql.Stmt
+	moveLooseObjectsStmt         *sql.Stmt
+	nameInstallationStmt         *sql.Stmt
+	namespaceAuditEntriesStmt    *sql.Stmt
+	namespaceByNameStmt          *sql.Stmt
+	namespaceQuotaStmt           *sql.Stmt
+	namespaceUseStmt             *sql.Stmt
+	neededBytesStmt              *sql.Stmt
+	newestJournalEntryStmt       *sql.Stmt
+	nthNewestBatchStmt           *sql.Stmt
+	oldestJournalEntryStmt       *sql.Stmt
+	overdueNamespacesStmt        *sql.Stmt
+	overduePartsStmt             *sql.Stmt
+	overdueRepositoriesStmt      *sql.Stmt
+	packageByNameStmt            *sql.Stmt
+	packageDownloadsStmt         *sql.Stmt
+	packageNamesStmt             *sql.Stmt
+	packageNamesBetweenStmt      *sql.Stmt
+	packageTagsStmt              *sql.Stmt
+	packageWithPartStmt          *sql.Stmt
+	packagesWithOldDocumentsStmt *sql.Stmt
+	pendingJournalStmt           *sql.Stmt
+	putDocumentStmt              *sql.Stmt
+	raiseBatchHorizonStmt        *sql.Stmt
+	reclaimObjectStmt            *sql.Stmt
+	recordBatchStmt              *sql.Stmt
+	recordSightingsStmt          *sql.Stmt
+	recordedBatchesStmt          *sql.Stmt
+	recountNamespaceStmt         *sql.Stmt
+	recountRepositoryStmt        *sql.Stmt
+	releaseBlobsStmt             *sql.Stmt
+	renewDocumentsStmt           *sql.Stmt
+	renewVersionStmt             *sql.Stmt
+	repairNamespaceStmt          *sql.Stmt
+	repairRepositoryStmt         *sql.Stmt
+	replaceBlobObjectStmt        *sql.Stmt
+	replaceTokenHashStmt         *sql.Stmt
+	repositoriesOfFormatStmt     *sql.Stmt
+	repositoryByNameStmt         *sql.Stmt
+	repositoryDownloadsStmt      *sql.Stmt
+	repositoryWithNamespaceStmt  *sql.Stmt
+	restorePartStmt              *sql.Stmt
+	restoreVersionStmt           *sql.Stmt
+	reviseNamespaceStmt          *sql.Stmt
+	reviseRepositoryStmt         *sql.Stmt
+	revisionsStmt                *sql.Stmt
+	searchPackagesStmt           *sql.Stmt
+	seriesFilesStmt              *sql.Stmt
+	setAdminTokenStmt            *sql.Stmt
+	setAttributeStmt             *sql.Stmt
+	setKeyFingerprintStmt        *sql.Stmt
+	setQuotaStmt                 *sql.Stmt
+	setRepositoryDeletedStmt     *sql.Stmt
+	setRepositorySettingsStmt    *sql.Stmt
+	setSweptKeyStmt              *sql.Stmt
+	setTagStmt                   *sql.Stmt
+	setVersionMetadataStmt       *sql.Stmt
+	setVersionsCountStmt         *sql.Stmt
+	settlePartsStmt              *sql.Stmt
+	someVersionsStmt             *sql.Stmt
+	taggedVersionStmt            *sql.Stmt
+	tagsOfVersionStmt            *sql.Stmt
+	tagsSeenOnStmt               *sql.Stmt
+	takeReleasedBlobsStmt        *sql.Stmt
+	tokenByHashStmt              *sql.Stmt
+	tokenByIDStmt                *sql.Stmt
+	topicSightingsStmt           *sql.Stmt
+	trashPartStmt                *sql.Stmt
+	trashVersionStmt             *sql.Stmt
+	trashedAttachmentsStmt       *sql.Stmt
+	unknownObjectsStmt           *sql.Stmt
+	unlinkUnusedBlobsStmt        *sql.Stmt
+	unmetNeedsStmt               *sql.Stmt
+	unusedBlobsStmt              *sql.Stmt
+	updatePackageStmt            *sql.Stmt
+	updateUserStmt               *sql.Stmt
+	uploadChunksStmt             *sql.Stmt
+	uploadSizeStmt               *sql.Stmt
+	upsertBlobStmt               *sql.Stmt
+	upsertPartStmt               *sql.Stmt
+	usedBlobsStmt                *sql.Stmt
+	usedBytesStmt                *sql.Stmt
+	userByIDStmt                 *sql.Stmt
+	userByNameStmt               *sql.Stmt
+	versionByNameStmt            *sql.Stmt
+	versionLinksStmt             *sql.Stmt
+	versionReadmeStmt            *sql.Stmt
+	versionUsesStmt              *sql.Stmt
 }
 
 func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 	return &Queries{
-		db:                         tx,
-		tx:                         tx,
-		addNamespaceScopedStmt:     q.addNamespaceScopedStmt,
-		addRepositoryDownloadsStmt: q.addRepositoryDownloadsStmt,
-		addRepositoryScopedStmt:    q.addRepositoryScopedStmt,
-		addVersionDownloadsStmt:    q.addVersionDownloadsStmt,
-		appendJournalStmt:          q.appendJournalStmt,
-		attachedVersionsStmt:       q.attachedVersionsStmt,
-		attributesStmt:             q.attributesStmt,
-		batchHorizonStmt:           q.batchHorizonStmt,
-		blobObjectKeyStmt:          q.blobObjectKeyStmt,
-		chooseStorageStmt:          q.chooseStorageStmt,
-		claimJournalStmt:           q.claimJournalStmt,
-		countBootStmt:              q.countBootStmt,
-		deleteDocumentStmt:         q.deleteDocumentStmt,
-		deleteGrantStmt:            q.deleteGrantStmt,
-		deleteTagStmt:              q.deleteTagStmt,
-		deleteTagsOfVersionStmt:    q.deleteTagsOfVersionStmt,
-		deleteTokenStmt:            q.deleteTokenStmt,
-		deleteUploadStmt:           q.deleteUploadStmt,
-		deleteUserStmt:             q.deleteUserStmt,
-		deprecateVersionStmt:       q.deprecateVersionStmt,
-		describeTokensStmt:         q.describeTokensStmt,
-		documentBodyStmt:           q.documentBodyStmt,
-		documentStateStmt:          q.documentStateStmt,
-		dropFileStmt:               q.dropFileStmt,
-		dropVersionFilesStmt:       q.dropVersionFilesStmt,
-		fileByPathStmt:             q.fileByPathStmt,
-		filePathsBetweenStmt:       q.filePathsBetweenStmt,
-		firstSightingStmt:          q.firstSightingStmt,
-		forgetBatchesStmt:          q.forgetBatchesStmt,
-		grantByIDStmt:              q.grantByIDStmt,
-		grantsOfUserStmt:           q.grantsOfUserStmt,
-		growUploadStmt:             q.growUploadStmt,
-		hasCountedFileStmt:         q.hasCountedFileStmt,
-		hasLiveVersionStmt:         q.hasLiveVersionStmt,
-		holdBlobStmt:               q.holdBlobStmt,
-		insertEdgesStmt:            q.insertEdgesStmt,
-		insertFileStmt:             q.insertFileStmt,
-		insertGrantStmt:            q.insertGrantStmt,
-		insertNamespaceStmt:        q.insertNamespaceStmt,
-		insertRepositoryStmt:       q.insertRepositoryStmt,
-		insertTokenStmt:            q.insertTokenStmt,
-		insertUploadStmt:           q.insertUploadStmt,
-		insertUploadChunkStmt:      q.insertUploadChunkStmt,
-		insertUserStmt:             q.insertUserStmt,
-		insertVersionStmt:          q.insertVersionStmt,
-		instanceStmt:               q.instanceStmt,
-		linkBlobStmt:               q.linkBlobStmt,
-		listGrantsStmt:             q.listGrantsStmt,
-		listNamespacesStmt:         q.listNamespacesStmt,
-		listPackagesStmt:           q.listPackagesStmt,
-		listRepositoriesStmt:       q.listRepositoriesStmt,
-		listUsersStmt:              q.listUsersStmt,
-		listVersionsStmt:           q.listVersionsStmt,
-		liveDependantOfPathStmt:    q.liveDependantOfPathStmt,
-		liveDependantOfVersionStmt: q.liveDependantOfVersionStmt,
-		liveFilesAmongStmt:         q.liveFilesAmongStmt,
-		liveRepositoriesStmt:       q.liveRepositoriesStmt,
-		liveTagsStmt:               q.liveTagsStmt,
-		liveVersionsStmt:           q.liveVersionsStmt,
-		lockInstanceStmt:           q.lockInstanceStmt,
-		lockPackageStmt:            q.lockPackageStmt,
-		nameInstallationStmt:       q.nameInstallationStmt,
-		namespaceByNameStmt:        q.namespaceByNameStmt,
-		neededBytesStmt:            q.neededBytesStmt,
-		newestJournalEntryStmt:     q.newestJournalEntryStmt,
-		nthNewestBatchStmt:         q.nthNewestBatchStmt,
-		oldestJournalEntryStmt:     q.oldestJournalEntryStmt,
-		overdueNamespacesStmt:      q.overdueNamespacesStmt,
-		overdueRepositoriesStmt:    q.overdueRepositoriesStmt,
-		packageByNameStmt:          q.packageByNameStmt,
-		packageDownloadsStmt:       q.packageDownloadsStmt,
-		packageNamesBetweenStmt:    q.packageNamesBetweenStmt,
-		packageWithPartStmt:        q.packageWithPartStmt,
-		pendingJournalStmt:         q.pendingJournalStmt,
-		putDocumentStmt:            q.putDocumentStmt,
-		raiseBatchHorizonStmt:      q.raiseBatchHorizonStmt,
-		recordBatchStmt:            q.recordBatchStmt,
-		recordSightingsStmt:        q.recordSightingsStmt,
-		recordedBatchesStmt:        q.recordedBatchesStmt,
-		recountNamespaceStmt:       q.recountNamespaceStmt,
-		recountRepositoryStmt:      q.recountRepositoryStmt,
-		renewVersionStmt:           q.renewVersionStmt,
-		repairNamespaceStmt:        q.repairNamespaceStmt,
-		repairRepositoryStmt:       q.repairRepositoryStmt,
-		replaceBlobObjectStmt:      q.replaceBlobObjectStmt,
-		replaceTokenHashStmt:       q.replaceTokenHashStmt,
-		repositoriesOfFormatStmt:   q.repositoriesOfFormatStmt,
-		repositoryByNameStmt:       q.repositoryByNameStmt,
-		repositoryDownloadsStmt:    q.repositoryDownloadsStmt,
-		restorePartStmt:            q.restorePartStmt,
-		restoreVersionStmt:         q.restoreVersionStmt,
-		reviseNamespaceStmt:        q.reviseNamespaceStmt,
-		reviseRepositoryStmt:       q.reviseRepositoryStmt,
-		revisionsStmt:              q.revisionsStmt,
-		searchPackagesStmt:         q.searchPackagesStmt,
-		seriesFilesStmt:            q.seriesFilesStmt,
-		setAdminTokenStmt:          q.setAdminTokenStmt,
-		setAttributeStmt:           q.setAttributeStmt,
-		setKeyFingerprintStmt:      q.setKeyFingerprintStmt,
-		setQuotaStmt:               q.setQuotaStmt,
-		setRepositoryDeletedStmt:   q.setRepositoryDeletedStmt,
-		setRepositorySettingsStmt:  q.setRepositorySettingsStmt,
-		setTagStmt:                 q.setTagStmt,
-		setVersionMetadataStmt:     q.setVersionMetadataStmt,
-		taggedVersionStmt:          q.taggedVersionStmt,
-		tagsOfVersionStmt:          q.tagsOfVersionStmt,
-		tagsSeenOnStmt:             q.tagsSeenOnStmt,
-		tokenByHashStmt:            q.tokenByHashStmt,
-		tokenByIDStmt:              q.tokenByIDStmt,
-		topicSightingsStmt:         q.topicSightingsStmt,
-		trashPartStmt:              q.trashPartStmt,
-		trashVersionStmt:           q.trashVersionStmt,
-		unlinkUnusedBlobStmt:       q.unlinkUnusedBlobStmt,
-		unmetNeedsStmt:             q.unmetNeedsStmt,
-		updatePackageStmt:          q.updatePackageStmt,
-		updateUserStmt:             q.updateUserStmt,
-		uploadChunksStmt:           q.uploadChunksStmt,
-		uploadSizeStmt:             q.uploadSizeStmt,
-		upsertBlobStmt:             q.upsertBlobStmt,
-		upsertPartStmt:             q.upsertPartStmt,
-		userByIDStmt:               q.userByIDStmt,
-		userByNameStmt:             q.userByNameStmt,
-		versionByNameStmt:          q.versionByNameStmt,
-		versionReadmeStmt:          q.versionReadmeStmt,
+		db:                           tx,
+		tx:                           tx,
+		addCollectedObjectsStmt:      q.addCollectedObjectsStmt,
+		addNamespaceScopedStmt:       q.addNamespaceScopedStmt,
+		addOrphansStmt:               q.addOrphansStmt,
+		addRepositoryDownloadsStmt:   q.addRepositoryDownloadsStmt,
+		addRepositoryScopedStmt:      q.addRepositoryScopedStmt,
+		addVersionDownloadsStmt:      q.addVersionDownloadsStmt,
+		advanceGenerationStmt:        q.advanceGenerationStmt,
+		appendJournalStmt:            q.appendJournalStmt,
+		attachedVersionsStmt:         q.attachedVersionsStmt,
+		attachmentsStmt:              q.attachmentsStmt,
+		attributesStmt:               q.attributesStmt,
+		auditEntriesStmt:             q.auditEntriesStmt,
+		batchHorizonStmt:             q.batchHorizonStmt,
+		beginRepositoryPurgeStmt:     q.beginRepositoryPurgeStmt,
+		blobObjectKeyStmt:            q.blobObjectKeyStmt,
+		blobsByKeyStmt:               q.blobsByKeyStmt,
+		chooseStorageStmt:            q.chooseStorageStmt,
+		claimJournalStmt:             q.claimJournalStmt,
+		claimObjectStmt:              q.claimObjectStmt,
+		companionsStmt:               q.companionsStmt,
+		countBootStmt:                q.countBootStmt,
+		deleteDocumentStmt:           q.deleteDocumentStmt,
+		deleteGrantStmt:              q.deleteGrantStmt,
+		deleteIdleUploadsStmt:        q.deleteIdleUploadsStmt,
+		deleteOldDocumentsStmt:       q.deleteOldDocumentsStmt,
+		deleteRepositoryGrantsStmt:   q.deleteRepositoryGrantsStmt,
+		deleteRepositoryTokensStmt:   q.deleteRepositoryTokensStmt,
+		deleteRepositoryUploadsStmt:  q.deleteRepositoryUploadsStmt,
+		deleteTagStmt:                q.deleteTagStmt,
+		deleteTagsOfVersionStmt:      q.deleteTagsOfVersionStmt,
+		deleteTokenStmt:              q.deleteTokenStmt,
+		deleteUnusedBlobsStmt:        q.deleteUnusedBlobsStmt,
+		deleteUploadStmt:             q.deleteUploadStmt,
+		deleteUserStmt:               q.deleteUserStmt,
+		deprecateVersionStmt:         q.deprecateVersionStmt,
+		describeTokensStmt:           q.describeTokensStmt,
+		documentBodyStmt:             q.documentBodyStmt,
+		documentStateStmt:            q.documentStateStmt,
+		dropEmptyPackageStmt:         q.dropEmptyPackageStmt,
+		dropFileStmt:                 q.dropFileStmt,
+		dropPackageStmt:              q.dropPackageStmt,
+		dropRepositoryStmt:           q.dropRepositoryStmt,
+		dropVersionFilesStmt:         q.dropVersionFilesStmt,
+		duePartsStmt:                 q.duePartsStmt,
+		dueRepositoriesStmt:          q.dueRepositoriesStmt,
+		dueTrashStmt:                 q.dueTrashStmt,
+		dueVersionsStmt:              q.dueVersionsStmt,
+		eraseNeedsStmt:               q.eraseNeedsStmt,
+		eraseSomeFilesStmt:           q.eraseSomeFilesStmt,
+		eraseUnneededPartsStmt:       q.eraseUnneededPartsStmt,
+		eraseVersionFilesStmt:        q.eraseVersionFilesStmt,
+		eraseVersionsStmt:            q.eraseVersionsStmt,
+		fileByPathStmt:               q.fileByPathStmt,
+		filePathsBetweenStmt:         q.filePathsBetweenStmt,
+		filesOfBlobStmt:              q.filesOfBlobStmt,
+		filesThatGoWithStmt:          q.filesThatGoWithStmt,
+		firstSightingStmt:            q.firstSightingStmt,
+		forgetAuditEntriesStmt:       q.forgetAuditEntriesStmt,
+		forgetBatchesStmt:            q.forgetBatchesStmt,
+		forgetGoneObjectsStmt:        q.forgetGoneObjectsStmt,
+		forgetLooseObjectsStmt:       q.forgetLooseObjectsStmt,
+		grantByIDStmt:                q.grantByIDStmt,
+		grantsOfUserStmt:             q.grantsOfUserStmt,
+		growUploadStmt:               q.growUploadStmt,
+		hasCountedFileStmt:           q.hasCountedFileStmt,
+		hasLiveVersionStmt:           q.hasLiveVersionStmt,
+		holdBlobStmt:                 q.holdBlobStmt,
+		holdNamespaceStmt:            q.holdNamespaceStmt,
+		holdsBlobStmt:                q.holdsBlobStmt,
+		identityStmt:                 q.identityStmt,
+		idleUploadsStmt:              q.idleUploadsStmt,
+		insertAuditEntryStmt:         q.insertAuditEntryStmt,
+		insertEdgesStmt:              q.insertEdgesStmt,
+		insertFileStmt:               q.insertFileStmt,
+		insertGrantStmt:              q.insertGrantStmt,
+		insertNamespaceStmt:          q.insertNamespaceStmt,
+		insertRepositoryStmt:         q.insertRepositoryStmt,
+		insertTokenStmt:              q.insertTokenStmt,
+		insertUploadStmt:             q.insertUploadStmt,
+		insertUploadChunkStmt:        q.insertUploadChunkStmt,
+		insertUserStmt:               q.insertUserStmt,
+		insertVersionStmt:            q.insertVersionStmt,
+		instanceStmt:                 q.instanceStmt,
+		lastTrashedStmt:              q.lastTrashedStmt,
+		leastUsedStmt:                q.leastUsedStmt,
+		linkBlobStmt:                 q.linkBlobStmt,
+		listGrantsStmt:               q.listGrantsStmt,
+		listNamespacesStmt:           q.listNamespacesStmt,
+		listPackagesStmt:             q.listPackagesStmt,
+		listPendingPartsStmt:         q.listPendingPartsStmt,
+		listRepositoriesStmt:         q.listRepositoriesStmt,
+		listTrashStmt:                q.listTrashStmt,
+		listUsersStmt:                q.listUsersStmt,
+		listVersionsStmt:             q.listVersionsStmt,
+		liveDependantOfPathStmt:      q.liveDependantOfPathStmt,
+		liveDependantOfVersionStmt:   q.liveDependantOfVersionStmt,
+		liveFilesAmongStmt:           q.liveFilesAmongStmt,
+		liveRepositoriesStmt:         q.liveRepositoriesStmt,
+		liveRepositoryIDsStmt:        q.liveRepositoryIDsStmt,
+		liveTagsStmt:                 q.liveTagsStmt,
+		liveVersionsStmt:             q.liveVersionsStmt,
+		lockInstanceStmt:             q.lockInstanceStmt,
+		lockPackageStmt:              q.lockPackageStmt,
+		looseObjectsStmt:             q.looseObjectsStmt,
+		moveLooseObjectsStmt:         q.moveLooseObjectsStmt,
+		nameInstallationStmt:         q.nameInstallationStmt,
+		namespaceAuditEntriesStmt:    q.namespaceAuditEntriesStmt,
+		namespaceByNameStmt:          q.namespaceByNameStmt,
+		namespaceQuotaStmt:           q.namespaceQuotaStmt,
+		namespaceUseStmt:             q.namespaceUseStmt,
+		neededBytesStmt:              q.neededBytesStmt,
+		newestJournalEntryStmt:       q.newestJournalEntryStmt,
+		nthNewestBatchStmt:           q.nthNewestBatchStmt,
+		oldestJournalEntryStmt:       q.oldestJournalEntryStmt,
+		overdueNamespacesStmt:        q.overdueNamespacesStmt,
+		overduePartsStmt:             q.overduePartsStmt,
+		overdueRepositoriesStmt:      q.overdueRepositoriesStmt,
+		packageByNameStmt:            q.packageByNameStmt,
+		packageDownloadsStmt:         q.packageDownloadsStmt,
+		packageNamesStmt:             q.packageNamesStmt,
+		packageNamesBetweenStmt:      q.packageNamesBetweenStmt,
+		packageTagsStmt:              q.packageTagsStmt,
+		packageWithPartStmt:          q.packageWithPartStmt,
+		packagesWithOldDocumentsStmt: q.packagesWithOldDocumentsStmt,
+		pendingJournalStmt:           q.pendingJournalStmt,
+		putDocumentStmt:              q.putDocumentStmt,
+		raiseBatchHorizonStmt:        q.raiseBatchHorizonStmt,
+		reclaimObjectStmt:            q.reclaimObjectStmt,
+		recordBatchStmt:              q.recordBatchStmt,
+		recordSightingsStmt:          q.recordSightingsStmt,
+		recordedBatchesStmt:          q.recordedBatchesStmt,
+		recountNamespaceStmt:         q.recountNamespaceStmt,
+		recountRepositoryStmt:        q.recountRepositoryStmt,
+		releaseBlobsStmt:             q.releaseBlobsStmt,
+		renewDocumentsStmt:           q.renewDocumentsStmt,
+		renewVersionStmt:             q.renewVersionStmt,
+		repairNamespaceStmt:          q.repairNamespaceStmt,
+		repairRepositoryStmt:         q.repairRepositoryStmt,
+		replaceBlobObjectStmt:        q.replaceBlobObjectStmt,
+		replaceTokenHashStmt:         q.replaceTokenHashStmt,
+		repositoriesOfFormatStmt:     q.repositoriesOfFormatStmt,
+		repositoryByNameStmt:         q.repositoryByNameStmt,
+		repositoryDownloadsStmt:      q.repositoryDownloadsStmt,
+		repositoryWithNamespaceStmt:  q.repositoryWithNamespaceStmt,
+		restorePartStmt:              q.restorePartStmt,
+		restoreVersionStmt:           q.restoreVersionStmt,
+		reviseNamespaceStmt:          q.reviseNamespaceStmt,
+		reviseRepositoryStmt:         q.reviseRepositoryStmt,
+		revisionsStmt:                q.revisionsStmt,
+		searchPackagesStmt:           q.searchPackagesStmt,
+		seriesFilesStmt:              q.seriesFilesStmt,
+		setAdminTokenStmt:            q.setAdminTokenStmt,
+		setAttributeStmt:             q.setAttributeStmt,
+		setKeyFingerprintStmt:        q.setKeyFingerprintStmt,
+		setQuotaStmt:                 q.setQuotaStmt,
+		setRepositoryDeletedStmt:     q.setRepositoryDeletedStmt,
+		setRepositorySettingsStmt:    q.setRepositorySettingsStmt,
+		setSweptKeyStmt:              q.setSweptKeyStmt,
+		setTagStmt:                   q.setTagStmt,
+		setVersionMetadataStmt:       q.setVersionMetadataStmt,
+		setVersionsCountStmt:         q.setVersionsCountStmt,
+		settlePartsStmt:              q.settlePartsStmt,
+		someVersionsStmt:             q.someVersionsStmt,
+		taggedVersionStmt:            q.taggedVersionStmt,
+		tagsOfVersionStmt:            q.tagsOfVersionStmt,
+		tagsSeenOnStmt:               q.tagsSeenOnStmt,
+		takeReleasedBlobsStmt:        q.takeReleasedBlobsStmt,
+		tokenByHashStmt:              q.tokenByHashStmt,
+		tokenByIDStmt:                q.tokenByIDStmt,
+		topicSightingsStmt:           q.topicSightingsStmt,
+		trashPartStmt:                q.trashPartStmt,
+		trashVersionStmt:             q.trashVersionStmt,
+		trashedAttachmentsStmt:       q.trashedAttachmentsStmt,
+		unknownObjectsStmt:           q.unknownObjectsStmt,
+		unlinkUnusedBlobsStmt:        q.unlinkUnusedBlobsStmt,
+		unmetNeedsStmt:               q.unmetNeedsStmt,
+		unusedBlobsStmt:              q.unusedBlobsStmt,
+		updatePackageStmt:            q.updatePackageStmt,
+		updateUserStmt:               q.updateUserStmt,
+		uploadChunksStmt:             q.uploadChunksStmt,
+		uploadSizeStmt:               q.uploadSizeStmt,
+		upsertBlobStmt:               q.upsertBlobStmt,
+		upsertPartStmt:               q.upsertPartStmt,
+		usedBlobsStmt:                q.usedBlobsStmt,
+		usedBytesStmt:                q.usedBytesStmt,
+		userByIDStmt:                 q.userByIDStmt,
+		userByNameStmt:               q.userByNameStmt,
+		versionByNameStmt:            q.versionByNameStmt,
+		versionLinksStmt:             q.versionLinksStmt,
+		versionReadmeStmt:            q.versionReadmeStmt,
+		versionUsesStmt:              q.versionUsesStmt,
 	}
 }

@@ -9,7 +9,7 @@ import (
 )
 
 const attachedVersions = `-- name: AttachedVersions :many
-SELECT v.id, v.package_id, v.name, v.series, v.listed_revision, v.changed_revision, v.publisher, v.created_at, v.restored_at, v.deleted_at, v.deprecation, v.metadata, v.readme FROM packages p
+SELECT v.id, v.package_id, v.name, v.series, v.listed_revision, v.changed_revision, v.publisher, v.created_at, v.restored_at, v.deleted_at, v.deprecation, v.metadata, v.readme, v.went_along FROM packages p
 JOIN edges e ON e.package_id = p.id AND e.kind = 'attaches'
 JOIN versions v ON v.id = e.version_id
 WHERE p.repository_id = $1 AND p.name = $2 AND e.target = $3 AND v.deleted_at = 0
@@ -45,6 +45,7 @@ func (q *Queries) AttachedVersions(ctx context.Context, arg AttachedVersionsPara
 			&i.Deprecation,
 			&i.Metadata,
 			&i.Readme,
+			&i.WentAlong,
 		); err != nil {
 			return nil, err
 		}

@@ -31,7 +31,7 @@ func (q *Queries) CountBoot(ctx context.Context) (int64, error) {
 }
 
 const instance = `-- name: Instance :one
-SELECT id, boots, needs_schema, admin_token_id, admin_token_hash, storage_chosen, key_fingerprint, batch_horizon, installation_id FROM instance
+SELECT id, boots, needs_schema, admin_token_id, admin_token_hash, storage_chosen, key_fingerprint, batch_horizon, installation_id, generation, previous_generation, swept_key FROM instance
 `
 
 func (q *Queries) Instance(ctx context.Context) (Instance, error) {
@@ -47,12 +47,15 @@ func (q *Queries) Instance(ctx context.Context) (Instance, error) {
 		&i.KeyFingerprint,
 		&i.BatchHorizon,
 		&i.InstallationID,
+		&i.Generation,
+		&i.PreviousGeneration,
+		&i.SweptKey,
 	)
 	return i, err
 }
 
 const lockInstance = `-- name: LockInstance :one
-UPDATE instance SET boots = boots RETURNING id, boots, needs_schema, admin_token_id, admin_token_hash, storage_chosen, key_fingerprint, batch_horizon, installation_id
+UPDATE instance SET boots = boots RETURNING id, boots, needs_schema, admin_token_id, admin_token_hash, storage_chosen, key_fingerprint, batch_horizon, installation_id, generation, previous_generation, swept_key
 `
 
 func (q *Queries) LockInstance(ctx context.Context) (Instance, error) {
@@ -68,6 +71,9 @@ func (q *Queries) LockInstance(ctx context.Context) (Instance, error) {
 		&i.KeyFingerprint,
 		&i.BatchHorizon,
 		&i.InstallationID,
+		&i.Generation,
+		&i.PreviousGeneration,
+		&i.SweptKey,
 	)
 	return i, err
 }

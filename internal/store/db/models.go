@@ -6,6 +6,18 @@ import (
 	"database/sql"
 )
 
+type AuditLog struct {
+	ID           int64
+	NamespaceID  int64
+	RepositoryID int64
+	Repository   string
+	Actor        string
+	TokenID      int64
+	Action       string
+	Target       string
+	Detail       string
+}
+
 type Blob struct {
 	ID          int64
 	NamespaceID int64
@@ -16,6 +28,7 @@ type Blob struct {
 	SHA1        string
 	SHA512      string
 	CreatedAt   Time
+	ReleasedAt  Time
 }
 
 type File struct {
@@ -28,6 +41,7 @@ type File struct {
 	Counted   bool
 	CreatedAt Time
 	DeletedAt Time
+	PendingAt Time
 }
 
 type Grant struct {
@@ -40,15 +54,18 @@ type Grant struct {
 }
 
 type Instance struct {
-	ID             int64
-	Boots          int64
-	NeedsSchema    int64
-	AdminTokenID   int64
-	AdminTokenHash []byte
-	StorageChosen  bool
-	KeyFingerprint string
-	BatchHorizon   int64
-	InstallationID int64
+	ID                 int64
+	Boots              int64
+	NeedsSchema        int64
+	AdminTokenID       int64
+	AdminTokenHash     []byte
+	StorageChosen      bool
+	KeyFingerprint     string
+	BatchHorizon       int64
+	InstallationID     int64
+	Generation         int64
+	PreviousGeneration int64
+	SweptKey           string
 }
 
 type Journal struct {
@@ -99,6 +116,7 @@ type Repository struct {
 	LastUpdatedAt    Time
 	LastReconciledAt Time
 	DeletedAt        Time
+	Purging          bool
 }
 
 type Token struct {
@@ -139,4 +157,5 @@ type Version struct {
 	Deprecation     sql.NullString
 	Metadata        []byte
 	Readme          []byte
+	WentAlong       bool
 }

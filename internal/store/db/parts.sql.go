@@ -7,6 +7,18 @@ import (
 	"context"
 )
 
+const holdBlob = `-- name: HoldBlob :one
+UPDATE blobs SET size_bytes = size_bytes WHERE id = $1 RETURNING size_bytes
+`
+
+// Takes the lock that UpsertBlob takes, so no new file can name the blob meanwhile.
+func (q *Queries) HoldBlob(ctx context.Context, id int64) (int64, error) {
+	row := q.queryRow(ctx, q.holdBlobStmt, holdBlob, id)
+	var size_bytes int64
+	err := row.Scan(&size_bytes)
+	return size_bytes, err
+}
+
 const packageWithPart = `-- name: PackageWithPart :one
 SELECT p.name FROM packages p JOIN files f ON f.package_id = p.id
 WHERE p.repository_id = $1 AND f.path = $2 AND f.version_id IS NULL AND f.deleted_at = 0
@@ -54,9 +66,9 @@ func (q *Queries) TrashPart(ctx context.Context, arg TrashPartParams) (int64, er
 }
 
 const upsertPart = `-- name: UpsertPart :execrows
-INSERT INTO files (id, package_id, path, blob_id, media_type, counted, created_at)
-VALUES ($1, $2, $3, $4, $5, FALSE, $6)
-ON CONFLICT (package_id, path) DO UPDATE SET deleted_at = 0, created_at = excluded.created_at
+INSERT INTO files (id, package_id, path, blob_id, media_type, counted, created_at, pending_at)
+VALUES ($1, $2, $3, $4, $5, FALSE, $6, $6)
+ON CONFLICT (package_id, path) DO UPDATE SET deleted_at = 0, created_at = excluded.created_at, pending_at = excluded.pending_at
 WHERE files.blob_id = excluded.blob_id AND files.version_id IS NULL
 `
 

@@ -44,18 +44,6 @@ func (q *Queries) DropVersionFiles(ctx context.Context, versionID sql.NullInt64)
 	return items, nil
 }
 
-const holdBlob = `-- name: HoldBlob :one
-UPDATE blobs SET size_bytes = size_bytes WHERE id = $1 RETURNING size_bytes
-`
-
-// Takes the lock that UpsertBlob takes, so no new file can name the blob meanwhile.
-func (q *Queries) HoldBlob(ctx context.Context, id int64) (int64, error) {
-	row := q.queryRow(ctx, q.holdBlobStmt, holdBlob, id)
-	var size_bytes int64
-	err := row.Scan(&size_bytes)
-	return size_bytes, err
-}
-
 const renewVersion = `-- name: RenewVersion :exec
 UPDATE versions SET publisher = $1, created_at = $2, changed_revision = $3 WHERE id = $4
 `
@@ -75,23 +63,4 @@ func (q *Queries) RenewVersion(ctx context.Context, arg RenewVersionParams) erro
 		arg.ID,
 	)
 	return err
-}
-
-const unlinkUnusedBlob = `-- name: UnlinkUnusedBlob :execrows
-DELETE FROM repository_blobs
-WHERE repository_blobs.blob_id = $1 AND repository_blobs.repository_id = $2 AND NOT EXISTS (
-    SELECT 1 FROM files f JOIN packages p ON p.id = f.package_id WHERE f.blob_id = $1 AND p.repository_id = $2)
-`
-
-type UnlinkUnusedBlobParams struct {
-	BlobID       int64
-	RepositoryID int64
-}
-
-func (q *Queries) UnlinkUnusedBlob(ctx context.Context, arg UnlinkUnusedBlobParams) (int64, error) {
-	result, err := q.exec(ctx, q.unlinkUnusedBlobStmt, unlinkUnusedBlob, arg.BlobID, arg.RepositoryID)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected()
 }

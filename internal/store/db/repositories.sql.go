@@ -108,7 +108,7 @@ func (q *Queries) ListNamespaces(ctx context.Context, arg ListNamespacesParams) 
 }
 
 const listRepositories = `-- name: ListRepositories :many
-SELECT id, namespace_id, name, format, kind, settings, revision, credentials, artifacts_count, size_bytes, downloads_count, created_at, last_updated_at, last_reconciled_at, deleted_at FROM repositories WHERE namespace_id = $1 AND name > $2
+SELECT id, namespace_id, name, format, kind, settings, revision, credentials, artifacts_count, size_bytes, downloads_count, created_at, last_updated_at, last_reconciled_at, deleted_at, purging FROM repositories WHERE namespace_id = $1 AND name > $2 AND NOT purging
 ORDER BY name LIMIT $3
 `
 
@@ -143,6 +143,7 @@ func (q *Queries) ListRepositories(ctx context.Context, arg ListRepositoriesPara
 			&i.LastUpdatedAt,
 			&i.LastReconciledAt,
 			&i.DeletedAt,
+			&i.Purging,
 		); err != nil {
 			return nil, err
 		}
@@ -158,7 +159,7 @@ func (q *Queries) ListRepositories(ctx context.Context, arg ListRepositoriesPara
 }
 
 const liveRepositories = `-- name: LiveRepositories :many
-SELECT id, namespace_id, name, format, kind, settings, revision, credentials, artifacts_count, size_bytes, downloads_count, created_at, last_updated_at, last_reconciled_at, deleted_at FROM repositories WHERE namespace_id = $1 AND deleted_at = 0
+SELECT id, namespace_id, name, format, kind, settings, revision, credentials, artifacts_count, size_bytes, downloads_count, created_at, last_updated_at, last_reconciled_at, deleted_at, purging FROM repositories WHERE namespace_id = $1 AND deleted_at = 0
 `
 
 func (q *Queries) LiveRepositories(ctx context.Context, namespaceID int64) ([]Repository, error) {
@@ -186,6 +187,7 @@ func (q *Queries) LiveRepositories(ctx context.Context, namespaceID int64) ([]Re
 			&i.LastUpdatedAt,
 			&i.LastReconciledAt,
 			&i.DeletedAt,
+			&i.Purging,
 		); err != nil {
 			return nil, err
 		}
@@ -221,7 +223,7 @@ func (q *Queries) NamespaceByName(ctx context.Context, name string) (Namespace, 
 }
 
 const repositoryByName = `-- name: RepositoryByName :one
-SELECT r.id, r.namespace_id, r.name, r.format, r.kind, r.settings, r.revision, r.credentials, r.artifacts_count, r.size_bytes, r.downloads_count, r.created_at, r.last_updated_at, r.last_reconciled_at, r.deleted_at, n.revision AS namespace_revision FROM repositories r JOIN namespaces n ON n.id = r.namespace_id
+SELECT r.id, r.namespace_id, r.name, r.format, r.kind, r.settings, r.revision, r.credentials, r.artifacts_count, r.size_bytes, r.downloads_count, r.created_at, r.last_updated_at, r.last_reconciled_at, r.deleted_at, r.purging, n.revision AS namespace_revision FROM repositories r JOIN namespaces n ON n.id = r.namespace_id
 WHERE n.name = $1 AND r.name = $2
 `
 
@@ -254,6 +256,7 @@ func (q *Queries) RepositoryByName(ctx context.Context, arg RepositoryByNamePara
 		&i.Repository.LastUpdatedAt,
 		&i.Repository.LastReconciledAt,
 		&i.Repository.DeletedAt,
+		&i.Repository.Purging,
 		&i.NamespaceRevision,
 	)
 	return i, err
@@ -291,8 +294,8 @@ func (q *Queries) SetQuota(ctx context.Context, arg SetQuotaParams) error {
 	return err
 }
 
-const setRepositoryDeleted = `-- name: SetRepositoryDeleted :exec
-UPDATE repositories SET deleted_at = $1 WHERE id = $2
+const setRepositoryDeleted = `-- name: SetRepositoryDeleted :execrows
+UPDATE repositories SET deleted_at = $1 WHERE id = $2 AND NOT purging
 `
 
 type SetRepositoryDeletedParams struct {
@@ -300,9 +303,12 @@ type SetRepositoryDeletedParams struct {
 	ID        int64
 }
 
-func (q *Queries) SetRepositoryDeleted(ctx context.Context, arg SetRepositoryDeletedParams) error {
-	_, err := q.exec(ctx, q.setRepositoryDeletedStmt, setRepositoryDeleted, arg.DeletedAt, arg.ID)
-	return err
+func (q *Queries) SetRepositoryDeleted(ctx context.Context, arg SetRepositoryDeletedParams) (int64, error) {
+	result, err := q.exec(ctx, q.setRepositoryDeletedStmt, setRepositoryDeleted, arg.DeletedAt, arg.ID)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
 }
 
 const setRepositorySettings = `-- name: SetRepositorySettings :exec

@@ -28,3 +28,13 @@ func Table[T int64 | string](rows [][]T) (string, error) {
 func Maybe(flag *bool) sql.NullBool {
 	return sql.NullBool{Bool: flag != nil && *flag, Valid: flag != nil}
 }
+
+// Column is [Table] for rows of one value.
+func Column[T int64 | string](values []T) string {
+	rows := make([][]T, len(values))
+	for i := range values {
+		rows[i] = values[i : i+1]
+	}
+	text, _ := Table(rows) // Only invalid UTF-8 fails, and the empty text then fails the query.
+	return text
+}

@@ -15,7 +15,7 @@ INSERT INTO versions (id, package_id, name, series, listed_revision, changed_rev
 VALUES (@id, @package_id, @name, @series, @revision, @revision, @publisher, @created_at, @metadata, @readme);
 
 -- name: TrashVersion :exec
-UPDATE versions SET deleted_at = @deleted_at, changed_revision = @revision WHERE id = @id;
+UPDATE versions SET deleted_at = @deleted_at, went_along = @went_along, changed_revision = @revision WHERE id = @id;
 
 -- name: RestoreVersion :exec
 UPDATE versions SET deleted_at = 0, restored_at = @restored_at, listed_revision = @revision, changed_revision = @revision

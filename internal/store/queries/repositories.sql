@@ -21,7 +21,7 @@ SELECT sqlc.embed(r), n.revision AS namespace_revision FROM repositories r JOIN 
 WHERE n.name = @namespace AND r.name = @name;
 
 -- name: ListRepositories :many
-SELECT * FROM repositories WHERE namespace_id = @namespace_id AND name > @after
+SELECT * FROM repositories WHERE namespace_id = @namespace_id AND name > @after AND NOT purging
 ORDER BY name LIMIT @page_size;
 
 -- name: LiveRepositories :many
@@ -36,5 +36,5 @@ UPDATE repositories SET revision = revision + 1 WHERE id = $1;
 -- name: SetRepositorySettings :exec
 UPDATE repositories SET settings = @settings, credentials = @credentials, revision = revision + 1 WHERE id = @id;
 
--- name: SetRepositoryDeleted :exec
-UPDATE repositories SET deleted_at = @deleted_at WHERE id = @id;
+-- name: SetRepositoryDeleted :execrows
+UPDATE repositories SET deleted_at = @deleted_at WHERE id = @id AND NOT purging;

@@ -1,0 +1,145 @@
+package lifecycle
+
+import (
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/larder-registry/larder/internal/accounting"
+	"github.com/larder-registry/larder/internal/registry"
+	"github.com/larder-registry/larder/internal/store"
+	"github.com/larder-registry/larder/internal/store/db"
+)
+
+const (
+	// documentLife is how long a listing stays of which nothing was downloaded.
+	documentLife = 30 * 24 * time.Hour
+	// evictionsPerLook spreads the cost of ranking a whole cache.
+	evictionsPerLook = 10_000
+)
+
+// evict takes the least recently used out of a cache, for as long as that is
+// older than its rule allows, or the cache or its namespace is too large.
+func (s *Service) evict(ctx context.Context, steward *registry.Steward, report *RetentionReport) error {
+	excess, err := s.excess(ctx, steward)
+	if err != nil {
+		return err
+	}
+	e := eviction{Service: s, steward: steward, report: report, excess: excess, foreseen: map[string][]string{}, counted: map[string]int64{}}
+	if period := time.Duration(steward.Settings.Retention.KeepUsedWithin); period > 0 {
+		e.unusedSince = db.At(time.Now().Add(-period))
+	}
+	for more := e.excess > 0 || e.unusedSince > 0; more; {
+		if more, err = e.round(ctx); err != nil {
+			return err
+		}
+	}
+	// While offline, a listing could not be fetched again.
+	if report.DryRun || steward.Settings.Remote.Offline {
+		return nil
+	}
+	before := db.At(time.Now().Add(-documentLife))
+	names, err := s.Store.Read.PackagesWithOldDocuments(ctx, db.PackagesWithOldDocumentsParams{RepositoryID: steward.RepositoryID, Before: before})
+	if err != nil {
+		return err
+	}
+	return s.inPackages(ctx, steward, names, &report.Problems, func(pkg string) (bool, error) {
+		return false, steward.ExpireDocuments(ctx, pkg, before)
+	})
+}
+
+// excess is how many bytes a cache is to give up.
+func (s *Service) excess(ctx context.Context, steward *registry.Steward) (excess int64, _ error) {
+	err := s.Store.Snapshot(ctx, func(ctx context.Context, q *db.Queries) error {
+		row, err := q.RepositoryWithNamespace(ctx, steward.RepositoryID)
+		if err != nil {
+			return err
+		}
+		if limit := steward.Settings.Remote.MaxSizeBytes; limit > 0 {
+			excess = row.Repository.SizeBytes - limit
+		}
+		use, err := accounting.NamespaceUse(ctx, q, steward.NamespaceID)
+		if err != nil || use.Quota == 0 || use.Bytes <= use.Quota {
+			return err
+		}
+		// What only waits to be collected needs no room made for it.
+		namespaces, err := q.UnusedBlobs(ctx, math.MaxInt64)
+		for _, unused := range namespaces {
+			if unused.NamespaceID == steward.NamespaceID {
+				use.Bytes -= unused.SizeBytes
+			}
+		}
+		excess = max(excess, use.Bytes-use.Quota)
+		return err
+	})
+	return excess, err
+}
+
+type eviction struct {
+	*Service
+	steward     *registry.Steward
+	report      *RetentionReport
+	excess      int64
+	unusedSince db.Time
+
+	// A dry run keeps, by package, the versions that would be gone and their bytes.
+	foreseen map[string][]string
+	counted  map[string]int64
+}
+
+func (e *eviction) round(ctx context.Context) (more bool, _ error) {
+	// Ids grow evenly with time.
+	now := time.Now().Truncate(time.Millisecond)
+	perMilli := store.FirstID(now.Add(time.Millisecond)) - store.FirstID(now)
+	candidates, err := e.Store.Read.LeastUsed(ctx, db.LeastUsedParams{
+		RepositoryID: e.steward.RepositoryID, IdsPerMilli: perMilli, IDEpoch: store.IDTime(0).UnixMilli(), PageSize: evictionsPerLook,
+	})
+	if err != nil {
+		return false, err
+	}
+	for _, candidate := range candidates {
+		if e.excess <= 0 && db.Time(candidate.Used) > e.unusedSince {
+			return false, nil
+		}
+		err := e.inPackages(ctx, e.steward, []string{candidate.Package}, &e.report.Problems, func(string) (bool, error) {
+			err := e.remove(ctx, candidate)
+			more = more || err == nil
+			return false, err
+		})
+		if err != nil {
+			return false, err
+		}
+	}
+	return more && len(candidates) == evictionsPerLook && !e.report.DryRun, nil
+}
+
+func (e *eviction) remove(ctx context.Context, candidate db.LeastUsedRow) (err error) {
+	freed := candidate.SizeBytes
+	switch {
+	case !e.report.DryRun:
+		freed, err = e.steward.Evict(ctx, candidate.Package, candidate.Version, candidate.Path)
+	case candidate.Version != "":
+		freed, err = e.foresee(ctx, candidate.Package, candidate.Version)
+	}
+	if err != nil {
+		return err
+	}
+	e.excess -= freed
+	e.report.FreedBytes += freed
+	if candidate.Version != "" {
+		e.report.add(e.steward.Address, Expired{Package: candidate.Package, Version: candidate.Version, LastUsedAt: db.Time(candidate.Used).Time(), Evicted: true})
+	}
+	return nil
+}
+
+// foresee returns the bytes that one more version of a package would free.
+func (e *eviction) foresee(ctx context.Context, pkg, version string) (int64, error) {
+	e.foreseen[pkg] = append(e.foreseen[pkg], version)
+	expiry, err := e.steward.Foresee(ctx, pkg, func(_ registry.Retention, versions []*registry.Holding) []*registry.Holding {
+		return slices.DeleteFunc(versions, func(v *registry.Holding) bool { return !slices.Contains(e.foreseen[pkg], v.Name) })
+	})
+	before := e.counted[pkg]
+	e.counted[pkg] = goingFiles{}.add(expiry)
+	return e.counted[pkg] - before, err
+}

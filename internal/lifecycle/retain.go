@@ -1,0 +1,110 @@
+package lifecycle
+
+import (
+	"context"
+	"time"
+
+	"github.com/larder-registry/larder/internal/audit"
+	"github.com/larder-registry/larder/internal/auth"
+	"github.com/larder-registry/larder/internal/registry"
+)
+
+const maxListed = 10_000
+
+// Expired is a version that retention removed, or would remove.
+type Expired struct {
+	Namespace  string    `json:"namespace"`
+	Repository string    `json:"repository"`
+	Package    string    `json:"package"`
+	Version    string    `json:"version"`
+	Tags       []string  `json:"tags,omitempty"`
+	LastUsedAt time.Time `json:"last_used_at"`
+	Evicted    bool      `json:"evicted,omitempty" doc:"It was cached, and skips the trash."`
+}
+
+// RetentionReport tells what retention removed, or would remove.
+type RetentionReport struct {
+	DryRun     bool      `json:"dry_run"`
+	Versions   int64     `json:"versions"`
+	FreedBytes int64     `json:"freed_bytes" doc:"By how much the repositories shrink once these are purged."`
+	Items      []Expired `json:"items" doc:"The first 10,000 versions."`
+	Problems
+}
+
+func (r *RetentionReport) add(at registry.Address, item Expired) {
+	if r.Versions++; len(r.Items) < maxListed {
+		item.Namespace, item.Repository = at.Namespace, at.Repository
+		r.Items = append(r.Items, item)
+	}
+}
+
+// Retain applies every repository's retention rules, and evicts from the caches.
+func (s *Service) Retain(ctx context.Context, dryRun bool) (RetentionReport, error) {
+	ids, err := s.Store.Read.LiveRepositoryIDs(ctx)
+	if err != nil {
+		return RetentionReport{}, err
+	}
+	return s.retain(ctx, ids, dryRun)
+}
+
+// RetainIn is [Service.Retain] for one repository. It takes a manager.
+func (s *Service) RetainIn(ctx context.Context, repo *registry.Reader, dryRun bool) (RetentionReport, error) {
+	if by := repo.Caller(); by.Role(repo.Place()) < auth.Manager {
+		return RetentionReport{}, by.Refuse("it takes the manager role on %s to run its retention", repo.Address())
+	}
+	return s.retain(ctx, []int64{repo.Place().RepositoryID}, dryRun)
+}
+
+func (s *Service) retain(ctx context.Context, repositoryIDs []int64, dryRun bool) (RetentionReport, error) {
+	report := RetentionReport{DryRun: dryRun, Items: []Expired{}, Problems: Problems{[]string{}}}
+	// Last use and sizes travel with the counters.
+	if _, err := s.Ledger.Drain(ctx); err != nil {
+		return report, err
+	}
+	err := s.eachRepository(ctx, repositoryIDs, audit.Retention, &report.Problems, func(steward *registry.Steward) error {
+		switch {
+		case steward.Kind == registry.Remote:
+			return s.evict(ctx, steward, &report)
+		case steward.Settings.Retention.IsZero():
+			return nil
+		}
+		return s.expire(ctx, steward, &report)
+	})
+	return report, err
+}
+
+func (s *Service) expire(ctx context.Context, steward *registry.Steward, report *RetentionReport) error {
+	choose := func(rules registry.Retention, versions []*registry.Holding) []*registry.Holding {
+		return expired(rules, versions, time.Now())
+	}
+	going := goingFiles{}
+	return s.inAllPackages(ctx, steward, &report.Problems, func(pkg string) (bool, error) {
+		// Most packages have nothing due, and are not locked.
+		expiry, err := steward.Foresee(ctx, pkg, choose)
+		if err == nil && len(expiry.Versions) > 0 && !report.DryRun {
+			expiry, err = steward.Expire(ctx, pkg, choose)
+		}
+		if err != nil {
+			return false, err
+		}
+		for _, version := range expiry.Versions {
+			report.add(steward.Address, Expired{Package: pkg, Version: version.Name, Tags: version.Tags, LastUsedAt: version.UsedAt})
+		}
+		report.FreedBytes += going.add(expiry)
+		return false, nil
+	})
+}
+
+// goingFiles counts, by blob, the files of one repository that are to go.
+type goingFiles map[int64]int64
+
+// add returns the size of the blobs whose last file is in the expiry.
+func (going goingFiles) add(expiry registry.Expiry) (freed int64) {
+	for _, blob := range expiry.Blobs {
+		if going[blob.ID] += blob.GoingFiles; going[blob.ID] >= blob.AllFiles {
+			freed += blob.SizeBytes
+			delete(going, blob.ID)
+		}
+	}
+	return freed
+}
