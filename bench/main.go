@@ -33,6 +33,7 @@ type options struct {
 	duration time.Duration
 	passes   int
 	alone    bool
+	blobs    int
 }
 
 func main() {
@@ -45,6 +46,7 @@ func main() {
 	flag.DurationVar(&opts.duration, "duration", 5*time.Second, "length of a pass")
 	flag.IntVar(&opts.passes, "passes", 3, "passes of each row on each server; the median is reported")
 	flag.BoolVar(&opts.alone, "alone", false, "measure Larder without its peers")
+	flag.IntVar(&opts.blobs, "blobs", 100_000, "how many blobs the row collection collects")
 	dir := flag.String("dir", "/var/tmp", "`folder` for the servers' data; on a disk, or syncing costs nothing")
 	flag.Parse()
 
@@ -60,7 +62,7 @@ func (o options) check() error {
 	if o.passes < 1 || o.duration <= 0 {
 		return errors.New("-passes and -duration must be above zero")
 	}
-	names := []string{accountingRow}
+	names := []string{accountingRow, collectionRow}
 	for _, format := range formats {
 		for _, row := range format.rows {
 			names = append(names, format.rowName(row))
@@ -96,6 +98,11 @@ func run(opts options) (err error) {
 		return err
 	}
 	report(os.Stdout, opts, results, footprints)
+	if opts.rows.MatchString(collectionRow) {
+		if err := measureCollection(ctx, os.Stdout, opts); err != nil {
+			return fmt.Errorf("%s: %w", collectionRow, err)
+		}
+	}
 	if opts.rows.MatchString(accountingRow) {
 		return measureAccounting(ctx, os.Stdout, opts)
 	}
