@@ -30,9 +30,9 @@ type repository struct {
 	t *testing.T
 }
 
-func each(t *testing.T, test func(*testing.T, repository), flags ...string) {
+func each(t *testing.T, test func(*testing.T, repository)) {
 	t.Helper()
-	apptest.Each(t, func(t *testing.T, n *apptest.Node) { test(t, repository{n, t}) }, flags...)
+	apptest.Each(t, func(t *testing.T, n *apptest.Node) { test(t, repository{n, t}) })
 }
 
 func (r repository) put(path, body string, headers ...string) apptest.Response {

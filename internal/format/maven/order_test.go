@@ -16,9 +16,11 @@ import (
 )
 
 // anyVersion strings together what the order treats specially, in any sequence.
-var anyVersion = rapid.Map(rapid.SliceOfN(rapid.SampledFrom(strings.Fields(
-	`. . . . - - - 0 0 1 1 2 10 007 99999999999999999999 a b m alpha Beta milestone RC cr SNAPSHOT ga Final release sp jre x _ +`,
-)), 1, 8), func(tokens []string) string { return strings.Join(tokens, "") })
+func anyVersion() *rapid.Generator[string] {
+	return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(strings.Fields(
+		`. . . . - - - 0 0 1 1 2 10 007 99999999999999999999 a b m alpha Beta milestone RC cr SNAPSHOT ga Final release sp jre x _ +`,
+	)), 1, 8), func(tokens []string) string { return strings.Join(tokens, "") })
+}
 
 func TestVersionsSortAsMavenDocuments(t *testing.T) {
 	t.Parallel()
@@ -32,7 +34,7 @@ func TestVersionsSortAsMavenDocuments(t *testing.T) {
 func TestTheOrderDependsOnlyOnTheSet(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
-		versions := rapid.SliceOf(anyVersion).Draw(t, "versions")
+		versions := rapid.SliceOf(anyVersion()).Draw(t, "versions")
 		shuffled := rapid.Permutation(versions).Draw(t, "shuffled")
 		assert.True(t, slices.Equal(sortVersions(slices.Clone(versions)), sortVersions(shuffled)))
 	})
@@ -45,9 +47,10 @@ func TestTheOrderIsThatOfMavensOwnClass(t *testing.T) {
 	require.NoError(t, err)
 	const pairs = 10_000
 	var versions []string
+	example := anyVersion().Example
 	for seed := range pairs {
-		stem := anyVersion.Example(3 * seed)[:1] + []string{"", ".0", "-1", ".x"}[seed%4] // Near neighbours differ late.
-		versions = append(versions, stem+anyVersion.Example(3*seed+1), stem+anyVersion.Example(3*seed+2))
+		stem := example(3 * seed)[:1] + []string{"", ".0", "-1", ".x"}[seed%4] // Near neighbours differ late.
+		versions = append(versions, stem+example(3*seed+1), stem+example(3*seed+2))
 	}
 	output, err := rig.Command{
 		Path: testenv.Need(t, "java"),

@@ -3,11 +3,8 @@ package maven_test
 import (
 	"bufio"
 	"fmt"
-	"io/fs"
 	"net"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -117,45 +114,42 @@ func firstStatus(t *testing.T, conn net.Conn) int {
 
 func TestARefusedUploadChangesNothing(t *testing.T) {
 	t.Parallel()
-	each(t, func(t *testing.T, r repository) {
-		for path, cause := range map[string]string{
-			root + "lib.jar":                          "GROUP/ARTIFACT/VERSION",
-			lib + "lib-1.0.jar":                       "GROUP/ARTIFACT/VERSION",
-			lib + "1.0/":                              "GROUP/ARTIFACT/VERSION",
-			lib + "../lib/1.0/lib-1.0.jar":            "only dots",
-			lib + "1.0%20/lib-1.0.jar":                "space",
-			lib + "1.0/lib-1.0%0A.jar":                "holds",
-			root + "com:acme/lib/1.0/lib-1.0.jar":     "holds",
-			jar + strings.Repeat("x", 1000):           "longer than",
-			lib + "maven-metadata.xml.asc":            "generated",
-			lib + "maven-metadata.xml":                "not a maven-metadata.xml",
-			lib + "1-20270102.170000-1/lib-1-any.jar": "1-SNAPSHOT",
-		} {
-			r.put(path, "bytes").Want(http.StatusBadRequest, cause)
-		}
-		r.put(jar, "bytes", "X-Checksum-Sha1", checksums("other")["sha1"]).Want(http.StatusBadRequest, "SHA-1")
-		r.put(jar, "bytes", "Content-Range", "bytes 0-4/10").Want(http.StatusBadRequest, "whole")
-		r.put(jar, strings.Repeat("x", 1025)).Want(http.StatusRequestEntityTooLarge, "--max-file-size")
-		r.Do(http.MethodDelete, jar, nil).Want(http.StatusMethodNotAllowed, "/api/v1")
-		r.User("reader", auth.Viewer).Do(http.MethodPut, jar, []byte("bytes")).Want(http.StatusForbidden, "contributor")
-		assert.Equal(t, http.StatusRequestEntityTooLarge, firstStatus(t, r.begin(jar, 1025, "Expect: 100-continue\r\n")))
+	r := repository{apptest.Start(t, "", "--max-file-size=1KiB"), t}
+	objects := r.Objects()
+	for path, cause := range map[string]string{
+		root + "lib.jar":                          "GROUP/ARTIFACT/VERSION",
+		lib + "lib-1.0.jar":                       "GROUP/ARTIFACT/VERSION",
+		lib + "1.0/":                              "GROUP/ARTIFACT/VERSION",
+		lib + "../lib/1.0/lib-1.0.jar":            "only dots",
+		lib + "1.0%20/lib-1.0.jar":                "space",
+		lib + "1.0/lib-1.0%0A.jar":                "holds",
+		root + "com:acme/lib/1.0/lib-1.0.jar":     "holds",
+		jar + strings.Repeat("x", 1000):           "longer than",
+		lib + "maven-metadata.xml.asc":            "generated",
+		lib + "maven-metadata.xml":                "not a maven-metadata.xml",
+		lib + "1-20270102.170000-1/lib-1-any.jar": "1-SNAPSHOT",
+	} {
+		r.put(path, "bytes").Want(http.StatusBadRequest, cause)
+	}
+	r.put(jar, "bytes", "X-Checksum-Sha1", checksums("other")["sha1"]).Want(http.StatusBadRequest, "SHA-1")
+	r.put(jar, "bytes", "Content-Range", "bytes 0-4/10").Want(http.StatusBadRequest, "whole")
+	r.put(jar, strings.Repeat("x", 1025)).Want(http.StatusRequestEntityTooLarge, "--max-file-size")
+	r.Do(http.MethodDelete, jar, nil).Want(http.StatusMethodNotAllowed, "/api/v1")
+	r.User("reader", auth.Viewer).Do(http.MethodPut, jar, []byte("bytes")).Want(http.StatusForbidden, "contributor")
+	assert.Equal(t, http.StatusRequestEntityTooLarge, firstStatus(t, r.begin(jar, 1025, "Expect: 100-continue\r\n")))
 
-		cut := r.begin(jar, 1000, "")
-		fmt.Fprint(cut, "the first half")
-		require.NoError(t, cut.CloseWrite())
-		assert.Equal(t, http.StatusBadRequest, firstStatus(t, cut))
+	cut := r.begin(jar, 1000, "")
+	fmt.Fprint(cut, "the first half")
+	require.NoError(t, cut.CloseWrite())
+	assert.Equal(t, http.StatusBadRequest, firstStatus(t, cut))
 
-		r.Get(jar).Want(http.StatusNotFound)
-		assert.Empty(t, r.links(root))
-		state := r.Repository("maven")
-		assert.Zero(t, state.ArtifactsCount+state.SizeBytes)
-		assert.Nil(t, state.LastUpdatedAt)
-		require.NoError(t, fs.WalkDir(os.DirFS(filepath.Join(r.Data, "blobs")), ".", func(path string, entry fs.DirEntry, err error) error {
-			assert.True(t, err != nil || entry.IsDir(), "%s was left", path)
-			return err
-		}))
-		r.put(jar, "bytes", "X-Checksum-Sha1", strings.ToUpper(checksums("bytes")["sha1"])).Want(http.StatusCreated)
-	}, "--max-file-size=1KiB")
+	r.Get(jar).Want(http.StatusNotFound)
+	assert.Empty(t, r.links(root))
+	state := r.Repository("maven")
+	assert.Zero(t, state.ArtifactsCount+state.SizeBytes)
+	assert.Nil(t, state.LastUpdatedAt)
+	assert.Equal(t, objects, r.Objects())
+	r.put(jar, "bytes", "X-Checksum-Sha1", strings.ToUpper(checksums("bytes")["sha1"])).Want(http.StatusCreated)
 }
 
 func TestASnapshotWithoutATimestampIsOverwritten(t *testing.T) {
