@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"math"
@@ -36,12 +37,9 @@ var oci = format{
 			name: "pull-256MiB", prepare: ociBlob(http.MethodGet, largeBlob, 1), bytes: largeBlob,
 			references: []reference{staticFile(largeBlob, 1, 0.9)},
 		},
-		{
+		{ // Meeting either target is enough.
 			name: "push-256MiB", prepare: ociPushLarge, target: 2, bytes: largeBlob,
-			references: []reference{
-				{name: "SHA-256 alone", host: host{peer: larder}, prepare: local(hashLarge), target: 0.8},
-				{name: "a synced write alone", host: host{peer: larder}, prepare: local(writeLarge), target: 0.8},
-			},
+			references: []reference{{name: "the slower of hashing and synced writing", host: host{peer: larder}, prepare: slowerStep, target: 0.8}},
 		},
 	},
 }
@@ -173,19 +171,21 @@ func ociPushLarge(_ context.Context, s site) (workload, error) {
 	}, nil
 }
 
-// local times one step of storing a large blob, with no server. The slowest
-// step bounds any registry that verifies and syncs.
-func local(step func(dir string, content []byte) error) preparer {
-	return func(_ context.Context, s site) (workload, error) {
-		content := largeContent()
-		return func(context.Context, time.Duration) (load, error) {
-			return load{clients: 1, limit: 1, operation: func(*conn, int) error { return step(s.dir, content) }}, nil
-		}, nil
+// slowerStep times, with no server, whichever takes longer for a large blob:
+// hashing it, or writing and syncing it. That bounds any registry that does both.
+func slowerStep(_ context.Context, s site) (workload, error) {
+	content := largeContent()
+	hash := func(*conn, int) error { return digest.FromBytes(content).Validate() }
+	write := func(*conn, int) error {
+		return durable.Create(filepath.Join(s.dir, rand.Text()), bytes.NewReader(content))
 	}
-}
-
-func hashLarge(_ string, content []byte) error { return digest.FromBytes(content).Validate() }
-
-func writeLarge(dir string, content []byte) error {
-	return durable.Create(filepath.Join(dir, rand.Text()), bytes.NewReader(content))
+	return func(ctx context.Context, duration time.Duration) (load, error) {
+		hashing, writing := load{clients: 1, limit: 1, operation: hash}, load{clients: 1, limit: 1, operation: write}
+		hashed, hashErr := hashing.run(ctx, duration)
+		written, writeErr := writing.run(ctx, duration)
+		if hashed.rate < written.rate {
+			return hashing, errors.Join(hashErr, writeErr)
+		}
+		return writing, errors.Join(hashErr, writeErr)
+	}, nil
 }
