@@ -157,7 +157,7 @@ type cursor struct {
 }
 
 func (s *Source) read(ctx context.Context, t table, onRow func()) (*cursor, error) {
-	rows, err := s.pool.QueryContext(ctx, t.selectAll()) //nolint:rowserrcheck,sqlclosecheck // The caller does both.
+	rows, err := s.pool.QueryContext(ctx, t.selectAll()) //nolint:rowserrcheck // The caller does.
 	return &cursor{Rows: rows, table: t, onRow: onRow}, err
 }
 
