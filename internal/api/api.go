@@ -79,6 +79,7 @@ func config() huma.Config {
 	config := huma.DefaultConfig("Larder", "1")
 	// The documentation page would load scripts from another host.
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
+	config.Transformers = []huma.Transformer{withoutValues}
 	config.Servers = []*huma.Server{{URL: Prefix}}
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{
 		"token": {Type: "http", Scheme: "bearer"},
@@ -88,9 +89,22 @@ func config() huma.Config {
 	return config
 }
 
+// withoutValues keeps a refusal from repeating the body, with any password in it.
+func withoutValues(_ huma.Context, _ string, answer any) (any, error) {
+	if problem, ok := answer.(*huma.ErrorModel); ok {
+		for _, detail := range problem.Errors {
+			detail.Value = nil
+		}
+	}
+	return answer, nil
+}
+
 // admit authenticates r, and returns it with a clean path and a plain JSON body.
 func (a *api) admit(w http.ResponseWriter, r *http.Request, path []string) (*http.Request, error) {
 	caller, err := a.Auth.Authenticate(r)
+	if err == nil {
+		err = caller.NeedCredential()
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -45,7 +45,7 @@ type Config struct {
 
 	MaxFileSize     units.Bytes `group:"Limits" default:"5GiB" help:"An npm tarball or a Maven file."`
 	MaxBlobSize     units.Bytes `group:"Limits" default:"50GiB" help:"An OCI blob."`
-	MaxManifestSize units.Bytes `group:"Limits" default:"4MiB" help:"An OCI manifest, or the metadata of one npm version."`
+	MaxManifestSize units.Bytes `group:"Limits" default:"4MiB" help:"An OCI manifest, the metadata of one npm version, or an uploaded maven-metadata.xml."`
 	MaxListingSize  units.Bytes `group:"Limits" default:"256MiB" help:"A document that lists a package's versions, decompressed."`
 	MaxRequestSize  units.Bytes `group:"Limits" default:"1MiB" help:"The body of an API request."`
 	MaxVersions     int64       `group:"Limits" default:"100000" help:"Versions in one package."`

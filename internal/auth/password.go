@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/bcrypt"
@@ -27,6 +28,9 @@ const (
 	// Wrong passwords allowed at once, and then in each minute.
 	guessesPerAddress = 10
 	guessesPerUser    = 60
+
+	// Guesses under ever new names pass those allowances, and must not pile up.
+	maxWaitingForHash = 64
 
 	allowanceCacheBytes = 32 << 20
 )
@@ -71,6 +75,7 @@ type passwordChecker struct {
 	allowances *cache.Cache[guesser, *rate.Limiter]
 	// hashers leaves half of the processors to callers with tokens.
 	hashers chan struct{}
+	waiting atomic.Int32
 }
 
 // verifiedKey holds the stored hash, so that it lasts until the password changes.
@@ -116,6 +121,10 @@ func (s *Service) signInWithPassword(r *http.Request, userName, password string)
 }
 
 func (c *passwordChecker) compare(ctx context.Context, who guesser, hash, password string) error {
+	defer c.waiting.Add(-1)
+	if c.waiting.Add(1) > maxWaitingForHash {
+		return fault.Throttled.Errorf("too many passwords are being checked; wait a minute, or use a token")
+	}
 	select {
 	case c.hashers <- struct{}{}:
 		defer func() { <-c.hashers }()

@@ -23,6 +23,7 @@ type Principal struct {
 	tokenDepth int64
 	scope      scope
 	expiresAt  time.Time // Zero for never.
+	ticket     bool
 }
 
 // Anonymous is a caller without credentials.
@@ -111,7 +112,7 @@ func (p *Principal) Knows(namespaceID int64) bool {
 
 // IsAdministrator reports whether the caller administers the whole instance.
 // A narrowed token never does.
-func (p *Principal) IsAdministrator() bool { return p.administrator && !p.isNarrowed() }
+func (p *Principal) IsAdministrator() bool { return p.administrator && !p.isNarrowed() && !p.ticket }
 
 func (p *Principal) isNarrowed() bool { return p.scope != scope{} }
 
@@ -129,6 +130,15 @@ func (p *Principal) NeedMetrics() error {
 		return nil
 	}
 	return p.NeedAdministrator("read metrics")
+}
+
+// NeedCredential fails for the holder of a ticket. Clients cache and log those
+// freely, so one is good for content alone, and leads to nothing lasting.
+func (p *Principal) NeedCredential() error {
+	if p.ticket {
+		return fault.Unauthenticated.Errorf("a registry ticket manages nothing; use the token or password that it was issued for")
+	}
+	return nil
 }
 
 // Refuse returns [fault.Forbidden], or [ErrSignIn] to an anonymous caller.

@@ -47,7 +47,10 @@ func TestTicketEndsWithItsToken(t *testing.T) {
 	ticket, _ := s.Ticket(admin, time.Hour)
 	holder, err := s.SignIn(r, "", ticket)
 	require.NoError(t, err)
-	assert.True(t, holder.IsAdministrator())
+	assert.Equal(t, Admin, holder.Role(Place{NamespaceID: 1}))
+	assert.False(t, holder.IsAdministrator())
+	_, err = s.CreateToken(t.Context(), holder, Place{}, NewToken{Name: "lasting"})
+	assert.ErrorIs(t, err, fault.Unauthenticated, "a ticket leads to nothing lasting")
 
 	forged, _ := New(s.store, []byte("another key")).Ticket(admin, time.Hour)
 	_, err = s.SignIn(r, "", forged)
@@ -55,4 +58,25 @@ func TestTicketEndsWithItsToken(t *testing.T) {
 	require.NoError(t, s.RevokeToken(t.Context(), admin, ID(admin.tokenID)))
 	_, err = s.SignIn(r, "", ticket)
 	assert.ErrorIs(t, err, fault.Unauthenticated)
+}
+
+func TestTokensMadeForOthersEndWithTheirMakersOffice(t *testing.T) {
+	t.Parallel()
+	s, admin, r := newService(t)
+	mint := func(by *Principal, user string) string {
+		token, err := s.CreateToken(t.Context(), by, Place{}, NewToken{Name: "test", User: user})
+		require.NoError(t, err)
+		return token.Secret
+	}
+	for name, change := range map[string]UserChange{"demoted": {Administrator: new(false)}, "disabled": {Disabled: new(true)}} {
+		_, err := s.CreateUser(t.Context(), admin, NewUser{Name: name, Administrator: true})
+		require.NoError(t, err)
+		maker, err := s.SignIn(r, "", mint(admin, name))
+		require.NoError(t, err)
+		made := mint(maker, adminName)
+		_, err = s.UpdateUser(t.Context(), admin, name, change)
+		require.NoError(t, err)
+		_, err = s.SignIn(r, "", made)
+		assert.ErrorIs(t, err, fault.Unauthenticated, name)
+	}
 }

@@ -51,7 +51,11 @@ func (s *Service) redeemTicket(ctx context.Context, ticket string) (*Principal, 
 		}
 	}
 	token.ExpiresAt = claims.ExpiresAt
-	return s.principalOf(ctx, claims.UserID, token)
+	p, err := s.principalOf(ctx, claims.UserID, token)
+	if err == nil {
+		p.ticket = true
+	}
+	return p, err
 }
 
 func (s *Service) sign(claims []byte) []byte {

@@ -66,6 +66,9 @@ func tokenOf(user string, row db.DescribeTokensRow) Token {
 // CreateToken makes a token, narrowed to the place that spec names. One made
 // with another token inherits that token's limits, and is revoked with it.
 func (s *Service) CreateToken(ctx context.Context, by *Principal, at Place, spec NewToken) (Token, error) {
+	if err := by.NeedCredential(); err != nil {
+		return Token{}, err
+	}
 	user, err := s.accountFor(ctx, by, spec.User, "make tokens for other users")
 	if err != nil {
 		return Token{}, err

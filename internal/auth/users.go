@@ -131,6 +131,10 @@ func (s *Service) UpdateUser(ctx context.Context, by *Principal, name string, ch
 		user, err = q.UpdateUser(ctx, db.UpdateUserParams{
 			ID: user.ID, PasswordHash: hash, Administrator: db.Maybe(change.Administrator), Disabled: db.Maybe(change.Disabled),
 		})
+		if err == nil && (user.Disabled || !user.Administrator) {
+			// What an administrator's token made for others would now exceed it.
+			err = q.DeleteTokensMadeForOthers(ctx, user.ID)
+		}
 		if err != nil {
 			return err
 		}

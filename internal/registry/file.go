@@ -34,7 +34,6 @@ type File struct {
 	objectKey    string
 	counted      bool
 	identity     Identity
-	publishedAt  time.Time
 	entity       entity
 	// arrival is set, in place of the stored parts, while the file comes from an upstream.
 	arrival *flight[*arrival]
@@ -44,8 +43,8 @@ func newFile(src source, row db.FileByPathRow) *File {
 	f, b := row.File, row.Blob
 	return &File{
 		Path: f.Path, Version: row.Version, Size: b.SizeBytes, CreatedAt: f.CreatedAt.Time(),
-		Digests:  Digests{b.MD5, b.SHA1, b.SHA256, b.SHA512},
-		identity: src.repo.format.Identify(src.key.name, f.Path), publishedAt: db.Time(row.Published).Time(),
+		Digests:      Digests{b.MD5, b.SHA1, b.SHA256, b.SHA512},
+		identity:     src.repo.format.Identify(src.key.name, f.Path),
 		repositoryID: src.repo.id, versionID: f.VersionID.Int64, blobID: b.ID, objectKey: b.ObjectKey, counted: f.Counted,
 		entity: newEntity(f.MediaType, "sha256:"+b.SHA256, b.SizeBytes).dated(f.CreatedAt.Time()),
 	}

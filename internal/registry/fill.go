@@ -32,28 +32,39 @@ func (reg *Registry) remoteFile(ctx context.Context, src source, path string) (*
 		return nil, err
 	}
 	fill := reg.startFill(src, from, path, cached)
-	switch {
-	case cached != nil:
+	if cached != nil {
 		if fill.waitBriefly(ctx, from) != nil {
 			return cached, nil
 		}
 		return fill.state.file, nil
-	case last != nil && last.absent && from.Down():
-		return nil, errors.Join(from.Stalled(), errWasAbsent)
 	}
-	select {
-	case <-fill.state.streaming:
-		arriving := *fill.state.preview
-		arriving.arrival = fill
-		return &arriving, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	case <-fill.done:
+	if last == nil || !last.absent {
+		return begun(ctx, fill, nil, from)
 	}
-	if fill.err != nil && last != nil && last.absent && !errors.Is(fill.err, errAbsent) {
-		return nil, errors.Join(fill.err, errWasAbsent)
+	file, err := begun(ctx, fill, time.Tick(upstream.StaleWait/4), from)
+	if err != nil && !errors.Is(err, errAbsent) {
+		err = errors.Join(err, errWasAbsent)
 	}
-	return fill.state.file, fill.err
+	return file, err
+}
+
+// begun waits until a file can be served. A caller who can do without it names
+// the moments at which to give up on an upstream that is down.
+func begun(ctx context.Context, fill *flight[*arrival], checks <-chan time.Time, from *upstream.Endpoint) (*File, error) {
+	for checks == nil || !from.Down() {
+		select {
+		case <-fill.state.streaming:
+			arriving := *fill.state.preview
+			arriving.arrival = fill
+			return &arriving, nil
+		case <-fill.done:
+			return fill.state.file, fill.err
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-checks:
+		}
+	}
+	return nil, from.Stalled()
 }
 
 func fileKey(src source, path string) entryKey { return entryKey{src.key, "file " + path} }
@@ -105,6 +116,9 @@ func (reg *Registry) fill(ctx context.Context, src source, from *upstream.Endpoi
 	firstSeen, err := reg.sighted(ctx, src.key, offer.Version.Name)
 	if err != nil {
 		return err
+	}
+	if src.repo.format.Identify(src.key.name, offer.Path).Overwritten {
+		firstSeen = time.Time{} // That was of other bytes.
 	}
 	offer.Version.PublishedAt = earliest(offer.Version.PublishedAt, firstSeen)
 	a.preview = previewOf(src, offer)
@@ -175,8 +189,8 @@ func (offer *Offer) keep(ctx context.Context, c *Change) (err error) {
 // previewOf describes a file before it is stored.
 func previewOf(src source, offer *Offer) *File {
 	return &File{
-		Path: offer.Path, Version: offer.Version.Name, Size: offer.Response.ContentLength, Digests: offer.Expect, CreatedAt: time.Now(),
-		repositoryID: src.repo.id, identity: src.repo.format.Identify(src.key.name, offer.Path), publishedAt: offer.Version.PublishedAt,
+		Path: offer.Path, Version: offer.Version.Name, Size: offer.Response.ContentLength, Digests: offer.Expect, CreatedAt: offer.Version.PublishedAt,
+		repositoryID: src.repo.id, identity: src.repo.format.Identify(src.key.name, offer.Path),
 		entity: newEntity(names.Excerpt(cmp.Or(offer.MediaType, Binary), maxValidator), "", offer.Response.ContentLength),
 	}
 }

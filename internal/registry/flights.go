@@ -15,7 +15,7 @@ type background struct {
 	ctx  context.Context
 	stop context.CancelFunc
 
-	mu      sync.Mutex // Keeps work from starting while close waits.
+	mu      sync.Mutex // Orders each start before or after the stop.
 	running sync.WaitGroup
 }
 
@@ -27,13 +27,17 @@ func newBackground() *background {
 func (b *background) start(work func(context.Context)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.ctx.Err() != nil {
+		go work(b.ctx) // It fails at once, and those who wait for it learn so.
+		return
+	}
 	b.running.Go(func() { work(b.ctx) })
 }
 
 func (b *background) close() {
-	b.stop()
 	b.mu.Lock()
-	defer b.mu.Unlock()
+	b.stop()
+	b.mu.Unlock()
 	b.running.Wait()
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/larder-registry/larder/internal/fault"
 	"github.com/larder-registry/larder/internal/names"
 	"github.com/larder-registry/larder/internal/store"
+	"github.com/larder-registry/larder/internal/store/db"
 )
 
 // Address names a repository. An empty Format matches any.
@@ -92,6 +93,29 @@ func (rd *Reader) Target() (*Reader, error) {
 		return nil, fault.Unsupported.Errorf("%s is virtual and has no publish_to, so nothing can be published through it", rd.repo.address)
 	}
 	return target, target.need(auth.Contributor, "change its content")
+}
+
+// refreshSettings keeps a client's write from going by what the gate saw: an
+// upload may have taken hours, and another node's change a second to be seen.
+func (rd *Reader) refreshSettings(ctx context.Context, q *db.Queries) error {
+	if !rd.unfiltered {
+		return nil
+	}
+	at := rd.repo.address
+	state, err := q.RepositoryState(ctx, rd.repo.id)
+	switch {
+	case err != nil:
+		return err
+	case state.DeletedAt != 0:
+		return noRepository(rd.caller, at)
+	case state.Revision == rd.repo.revision:
+		return nil
+	}
+	repo, _, err := rd.reg.readRepository(ctx, q, repositoryKey{at.Namespace, at.Repository})
+	if err == nil {
+		rd.repo = repo
+	}
+	return err
 }
 
 // need fails with fault.Forbidden, or fault.Unauthenticated for an anonymous caller.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
+	"strings"
 
 	"github.com/larder-registry/larder/internal/fault"
 	"github.com/larder-registry/larder/internal/store"
@@ -53,20 +55,45 @@ func (rd *Reader) orMissing(err error, pkg, part, name string) error {
 	}
 }
 
-// Tagged returns the name of the version that a tag points at.
-func (p *Package) Tagged(ctx context.Context, tag string) (string, error) {
-	listing, err := p.Listing(ctx, View{Variant: tagTopic + tag, Selection: Selection{Topic: Topic{Tag: tag}}, Render: taggedVersion})
+// TaggedFile returns the file, at pathOf its name, of the version that a tag points
+// at. If the tag has moved and its upstream cannot deliver, the tag stays where it was.
+func (p *Package) TaggedFile(ctx context.Context, tag string, pathOf func(version string) string) (*File, error) {
+	// No format's variant holds a NUL.
+	listing, err := p.Listing(ctx, View{Variant: "\x00" + tag, Selection: Selection{Topic: Topic{Tag: tag}}, Render: tagHistory})
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	return string(listing.Body), nil
+	current, earlier, _ := strings.Cut(string(listing.Body), " ")
+	file, err := p.File(ctx, pathOf(current))
+	if err == nil {
+		return file.ByTag(), nil
+	}
+	if errors.Is(err, fault.NotFound) || errors.Is(err, fault.Forbidden) {
+		return nil, err
+	}
+	for version := range strings.FieldsSeq(earlier) {
+		for i, src := range p.sources {
+			pol := p.policyAt(i)
+			if file, absent := p.reg.storedFile(ctx, src, pathOf(version)); absent == nil && p.admitFile(ctx, src, &pol, file) == nil {
+				return file.ByTag(), nil
+			}
+		}
+	}
+	return nil, err
 }
 
-func taggedVersion(_ context.Context, contents *Contents) ([]byte, error) {
+// tagHistory lists a tag's version, and then the allowed ones that it has pointed at, newest first.
+func tagHistory(_ context.Context, contents *Contents) ([]byte, error) {
 	if len(contents.Tags) == 0 {
 		return nil, errAbsent
 	}
-	return []byte(contents.Tags[0].Version), nil
+	history := []byte(contents.Tags[0].Version)
+	for _, version := range slices.Backward(contents.Versions) {
+		if version.Name != contents.Tags[0].Version {
+			history = append(append(history, ' '), version.Name...)
+		}
+	}
+	return history, nil
 }
 
 // Readme returns the README of a version that a [View] was given.
@@ -133,7 +160,7 @@ func (p *Package) admitFile(ctx context.Context, src source, pol *policy, f *Fil
 			return err
 		}
 	}
-	_, err = pol.admit(Version{Name: f.Version, Series: f.identity.Series, PublishedAt: f.publishedAt}, tags...)
+	_, err = pol.admit(Version{Name: f.Version, Series: f.identity.Series, PublishedAt: f.CreatedAt}, tags...)
 	return err
 }
 

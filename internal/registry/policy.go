@@ -98,7 +98,7 @@ func (p *Package) policyAt(index int) policy {
 		pol.blocked = repo.rulesAbout(p.name, p.repo.blocked, nil)
 	}
 	for _, src := range p.sources[:index+1] {
-		pol.blocked = src.repo.rulesAbout(p.name, src.repo.blocked, pol.blocked)
+		pol.blocked = repo.rulesAbout(p.name, src.repo.blocked, pol.blocked)
 	}
 	if repo.remote != nil && repo.remote.MinReleaseAge > 0 {
 		pol.source, pol.exempt = repo, repo.rulesAbout(p.name, repo.ageExempt, nil)

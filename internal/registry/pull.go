@@ -3,6 +3,7 @@ package registry
 import (
 	"context"
 	"crypto"
+	"errors"
 	"net/http"
 	"net/url"
 	"time"
@@ -97,7 +98,7 @@ func (o Origin) Version(ctx context.Context, name string) (Version, error) {
 			}
 		}
 		if doc.failure != nil {
-			return Version{}, doc.failure // An old copy cannot say that a version does not exist.
+			return Version{}, errors.Join(doc.failure, errWasAbsent) // An old copy cannot say that a version does not exist.
 		}
 	}
 	return Version{}, errAbsent

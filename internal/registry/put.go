@@ -20,8 +20,11 @@ type NewFile struct {
 	MediaType string
 	// Counted says that delivering the file is a download.
 	Counted bool
+	// Secondary marks a counted file, such as a sources jar, that does not stand for its version.
+	Secondary bool
 	// Version is the one that the file belongs to, if its Name is set. Its
-	// Series, Metadata, Readme and any PublishedAt are kept when the file is the version's first.
+	// Series, Metadata and Readme are kept when the file is the version's first.
+	// Its PublishedAt, which only an upstream sets, dates the file too.
 	Version Version
 }
 
@@ -51,7 +54,7 @@ func (c *Change) Put(ctx context.Context, f NewFile) (created bool, _ error) {
 	c.changed = true
 	return true, c.q.InsertFile(ctx, db.InsertFileParams{
 		ID: c.writer.reg.store.NewID(), PackageID: c.row.ID, Path: f.Path, VersionID: db.Optional(versionID), BlobID: blobID,
-		MediaType: cmp.Or(f.MediaType, Binary), Counted: f.Counted, CreatedAt: c.now,
+		MediaType: cmp.Or(f.MediaType, Binary), Counted: f.Counted, CreatedAt: cmp.Or(db.At(f.Version.PublishedAt), c.now),
 	})
 }
 
@@ -65,6 +68,9 @@ func (c *Change) putAgain(ctx context.Context, f NewFile, existing db.FileByPath
 	c.duplicates = append(c.duplicates, duplicate{f.Content, existing.Blob.ID, existing.Blob.ObjectKey})
 	if !existing.Trashed {
 		return false, nil
+	}
+	if f.Secondary {
+		return false, c.heldByTrash(existing.Version)
 	}
 	// An unchanged descriptor often precedes a changed artifact, whose refusal
 	// must not find the deleted one back in place.

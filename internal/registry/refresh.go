@@ -60,11 +60,12 @@ func (reg *Registry) refresh(ctx context.Context, src source, from *upstream.End
 		return current, nil
 	}
 	current.sha256, current.generation = digest, reg.store.NewID()
-	return current, reg.keepDocument(ctx, src, from, topic, current, fetched.Body)
+	err = reg.keepDocument(ctx, src, from, topic, &current, fetched.Body)
+	return current, err
 }
 
 // keepDocument parses before it stores, so that an error page never replaces a good copy.
-func (reg *Registry) keepDocument(ctx context.Context, src source, from *upstream.Endpoint, topic Topic, doc answer, body []byte) error {
+func (reg *Registry) keepDocument(ctx context.Context, src source, from *upstream.Endpoint, topic Topic, doc *answer, body []byte) error {
 	contents, err := src.repo.format.Pull.Parse(src.key.name, topic, body)
 	if err == nil {
 		err = reg.checkListed(contents)
@@ -73,7 +74,9 @@ func (reg *Registry) keepDocument(ctx context.Context, src source, from *upstrea
 		return from.Garbled(err)
 	}
 	seen, err := reg.dateVersions(ctx, src, from, topic, contents)
-	if err != nil {
+	if errors.Is(err, errUndated) {
+		doc.validators, doc.sha256 = upstream.Validators{}, "" // So the next check takes the document for new.
+	} else if err != nil {
 		return err
 	}
 	packed := s2.Encode(nil, body)

@@ -301,9 +301,7 @@ func credentialsAreWriteOnly(t *testing.T, w *world) {
 
 func TestAnUpstreamOnLoopbackIsRefusedByDefault(t *testing.T) {
 	t.Parallel()
-	node := apptest.Start(t, "")
-	node.API(http.MethodPost, "/namespaces", `{"name":"far"}`).Want(http.StatusCreated)
-	w := &world{Node: node, dialect: dialects[0], t: t}
+	w := soleWorld(t, "npm")
 	up := w.upstream("up")
 	w.remote("cache", up, "0s", "").list("lib").Want(http.StatusBadGateway, "--upstream-allow")
 	assert.Empty(t, up.asked(""))
@@ -329,4 +327,19 @@ func TestTheCacheOutlivesARestartAndItsUpstream(t *testing.T) {
 		cache.serves(rel)
 		cache.list("lib").Want(http.StatusOK, "1.0.0")
 	}
+}
+
+func TestAMovedTagStaysWhileItsManifestCannotBeFetched(t *testing.T) {
+	t.Parallel()
+	w := soleWorld(t, "oci", "--upstream-allow=127.0.0.1")
+	up := w.upstream("up")
+	cache := w.remote("cache", up, "0s", "")
+	old := up.publishSized("app", "latest", 500)
+	cache.serves(old)
+	moved := up.publishSized("app", "latest", 600)
+
+	up.behave(only(moved.pinned, failingWith(http.StatusTooManyRequests)))
+	assert.Equal(t, cache.get(old.pinned).Body, cache.get(old.counted).Want(http.StatusOK).Body)
+	up.behave(faithfully)
+	assert.Equal(t, up.get(moved.pinned).Body, cache.get(old.counted).Want(http.StatusOK).Body)
 }

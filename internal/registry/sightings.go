@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"sync"
@@ -9,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/larder-registry/larder/internal/fault"
 	"github.com/larder-registry/larder/internal/store/db"
 	"github.com/larder-registry/larder/internal/upstream"
 )
@@ -17,6 +19,10 @@ import (
 // upstream. It gives an age to versions that their listing does not date.
 
 const parallelDateRequests = 8
+
+// errUndated comes with sightings of which some may be later than need be. Those
+// versions stay too young, which is safe, until the upstream is asked again.
+var errUndated = errors.New("the upstream did not date every version")
 
 type sightings map[string]time.Time
 
@@ -94,8 +100,11 @@ func (reg *Registry) dateVersions(ctx context.Context, src source, from *upstrea
 			note(version.Name, bound)
 		default:
 			requests.Go(func() error {
-				released, _ := ask(ctx, from, src.key.name, version) // Without an answer it stays too young, which is safe.
+				released, err := ask(ctx, from, src.key.name, version)
 				note(version.Name, earliest(bound, released))
+				if err != nil && !errors.Is(err, fault.NotFound) {
+					return errUndated
+				}
 				return nil
 			})
 		}

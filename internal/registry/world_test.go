@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -104,6 +105,14 @@ func inEveryFormat(t *testing.T, scenarios map[string]func(*testing.T, *world)) 
 			}
 		}
 	}, "--upstream-allow=127.0.0.1")
+}
+
+// soleWorld has a node of its own, on SQLite.
+func soleWorld(t *testing.T, format string, flags ...string) *world {
+	t.Helper()
+	node := apptest.Start(t, "", flags...)
+	node.API(http.MethodPost, "/namespaces", `{"name":"far"}`).Want(http.StatusCreated)
+	return &world{Node: node, dialect: dialects[slices.IndexFunc(dialects, func(d dialect) bool { return d.format == format })], t: t}
 }
 
 // repo is a repository of a world.

@@ -92,6 +92,9 @@ func (w *Writer) Change(ctx context.Context, name string, edit func(context.Cont
 		if err != nil {
 			return err
 		}
+		if err := w.refreshSettings(ctx, q); err != nil {
+			return err
+		}
 		if err := edit(ctx, c); err != nil {
 			return err
 		}
@@ -128,7 +131,10 @@ type duplicate struct {
 func (reg *Registry) repair(ctx context.Context, twin duplicate) error {
 	err := blob.Check(ctx, reg.blobs, twin.objectKey, twin.staged.Size, twin.staged.Digests.SHA256)
 	if !errors.Is(err, ErrDamaged) {
-		return err
+		if err != nil { // The write has committed, and must not be reported as failed.
+			reg.log.Warn("a stored blob could not be checked", "sha256", twin.staged.Digests.SHA256, "error", err)
+		}
+		return nil
 	}
 	var replaced int64
 	err = reg.store.Write(ctx, func(ctx context.Context, q *db.Queries) (err error) {

@@ -118,7 +118,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		httpx.Problem(x, err)
 		return
 	}
-	rt.handler(x, r, x.path)
+	rt.handler(x, withPatience(w, r), x.path)
 }
 
 // screen refuses what no route should have to think about.

@@ -51,6 +51,11 @@ type Request struct {
 	JSON []byte
 	// Scope is what to ask a token for, if the upstream uses the OCI exchange.
 	Scope string
+	// DeniedMeansAbsent is for an upstream that answers "insufficient scope" about
+	// a name that does not exist, also to a caller with credentials.
+	DeniedMeansAbsent bool
+	// Aside marks a request, such as a search, whose failure says nothing about the others.
+	Aside bool
 	// Unless makes the request conditional.
 	Unless Validators
 
@@ -76,9 +81,10 @@ func (e *Endpoint) Open(ctx context.Context, req Request) (*http.Response, error
 	}
 	response, err := e.signIn.exchange(ctx, call, req.Scope)
 	if err == nil {
+		req.DeniedMeansAbsent = req.DeniedMeansAbsent || e.signIn.credentials == Credentials{}
 		err = judge(response, req)
 	}
-	e.health.end(err)
+	e.health.end(err, isAnswer(err) || !req.Aside && sameOrigin(call.url, e.base))
 	if err != nil {
 		return nil, e.explain(err)
 	}

@@ -166,6 +166,8 @@ func TestTokensAreExchangedAndReused(t *testing.T) {
 	assert.EqualValues(t, 2, exchanges.Load(), "a token that stops working is replaced")
 
 	_, err := e.Fetch(t.Context(), Request{Path: []string{"absent"}, Scope: pull.Scope})
+	assert.ErrorIs(t, err, fault.BadGateway, "an account that has lost its access must not let another member stand in")
+	_, err = e.Fetch(t.Context(), Request{Path: []string{"absent"}, Scope: pull.Scope, DeniedMeansAbsent: true})
 	assert.ErrorIs(t, err, fault.NotFound)
 	assert.ErrorIs(t, err, ErrMaybeAbsent)
 
@@ -235,12 +237,15 @@ func TestRetryAfterIsObeyedAndPassedOn(t *testing.T) {
 		w.Header().Set("Retry-After", "120")
 		w.WriteHeader(http.StatusTooManyRequests)
 	}).URL, Credentials{})
+	_, err := e.Fetch(t.Context(), Request{Aside: true})
+	require.ErrorIs(t, err, fault.Throttled)
+	assert.False(t, e.Down(), "a refused search stops no install")
 	for range 3 {
 		_, err := e.Fetch(t.Context(), thing)
 		require.ErrorIs(t, err, fault.Throttled)
 		assert.Greater(t, fault.Of(err).RetryAfter, time.Minute)
 	}
-	assert.EqualValues(t, 1, asked.Load())
+	assert.EqualValues(t, 2, asked.Load())
 	assert.True(t, e.Down())
 }
 

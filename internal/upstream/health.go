@@ -71,13 +71,13 @@ func (h *health) begin() error {
 	return nil
 }
 
-func (h *health) end(err error) {
+func (h *health) end(err error, telling bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	now := time.Now().UTC()
 	h.underWay--
 	switch {
-	case errors.Is(err, context.Canceled):
+	case !telling, errors.Is(err, context.Canceled):
 		return
 	case isAnswer(err):
 		h.failures, h.lastError, h.lastSuccess = 0, nil, now

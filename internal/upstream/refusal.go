@@ -41,7 +41,7 @@ func judge(response *http.Response, req Request) error {
 		}
 	case http.StatusUnauthorized, http.StatusForbidden:
 		r.reason += "; check the repository's credentials"
-		if strings.Contains(response.Header.Get("WWW-Authenticate"), "insufficient_scope") {
+		if req.DeniedMeansAbsent && strings.Contains(response.Header.Get("WWW-Authenticate"), "insufficient_scope") {
 			r.kind, r.cause = fault.NotFound, ErrMaybeAbsent
 		}
 	case http.StatusTooManyRequests:

@@ -146,7 +146,7 @@ func (at location) snapshot() registry.Selection {
 
 func (at location) newFile(content *registry.Staged) registry.NewFile {
 	return registry.NewFile{
-		Path: at.file, Content: content, MediaType: at.mediaType(), Counted: at.counted(),
+		Path: at.file, Content: content, MediaType: at.mediaType(), Counted: at.counted(), Secondary: at.counted() && at.classified(),
 		Version: registry.Version{Name: at.version, Series: at.series},
 	}
 }
@@ -155,6 +155,12 @@ func (at location) newFile(content *registry.Staged) registry.NewFile {
 var companions = []string{
 	".pom", ".module", ".asc", ".sig", ".sigstore", ".sigstore.json",
 	"-cyclonedx.json", "-cyclonedx.xml", ".spdx.json",
+}
+
+// classified reports whether the file is beside a version's main artifact, as its sources are.
+func (at location) classified() bool {
+	folder, name := path.Split(at.file)
+	return strings.Contains(name, "-"+at.version+"-") || strings.HasSuffix(folder, "/srcs/") || strings.HasSuffix(folder, "/docs/")
 }
 
 // counted reports whether delivering the file is a download.

@@ -103,7 +103,10 @@ func artifactVersioning(contents *registry.Contents) *versioning {
 	if len(contents.Versions) == 0 {
 		return nil
 	}
-	updated := contents.UpdatedAt
+	var updated time.Time
+	if contents.Revision == 0 {
+		updated = contents.UpdatedAt // What is known of an upstream's versions may still improve; this stays.
+	}
 	listed := make([]string, len(contents.Versions))
 	for i, version := range contents.Versions {
 		listed[i] = cmp.Or(version.Series, version.Name)

@@ -27,7 +27,7 @@ func (req *request) put(path []string) error {
 	case at.checksum != nil:
 		limit, accept = checksumLimit, req.putChecksum
 	case at.metadata:
-		limit, accept = req.reg.Limits.Listing, req.putMetadata
+		limit, accept = req.reg.Limits.Manifest, req.putMetadata
 	}
 	if err := limit.Check(req.r.ContentLength); err != nil {
 		return err
@@ -91,7 +91,7 @@ func (req *request) putChecksum(writer *registry.Writer, at location) error {
 }
 
 func (req *request) putMetadata(writer *registry.Writer, at location) error {
-	plugins, err := readPlugins(req.reg.Limits.Listing.Reader(req.r.Body))
+	plugins, err := readPlugins(req.reg.Limits.Manifest.Reader(req.r.Body))
 	if err != nil || len(plugins) == 0 || at.series != "" {
 		return err
 	}

@@ -42,14 +42,14 @@ func (req *request) audit() error {
 	if slices.Contains(req.path, "bulk") {
 		question, err = filter.bulk(ctx, question)
 	} else {
-		question.set("name", quote("project"))
 		question, err = filter.tree(ctx, question, 0)
+		question.set("name", quote("project"))
 	}
 	if err != nil {
 		return err
 	}
 	for _, from := range upstreams {
-		answer, err := from.Fetch(ctx, upstream.Request{Method: http.MethodPost, Path: req.path, Accept: jsonType, JSON: question.encode()})
+		answer, err := from.Fetch(ctx, upstream.Request{Method: http.MethodPost, Path: req.path, Accept: jsonType, JSON: question.encode(), Aside: true})
 		if errors.Is(err, fault.NotFound) || errors.Is(err, fault.Unsupported) {
 			continue
 		}
@@ -127,7 +127,7 @@ func (f auditFilter) tree(ctx context.Context, node object, depth int) (object, 
 	if depth > maxAuditDepth {
 		return nil, fault.Invalid.Errorf("the audit request nests more than %d levels deep", maxAuditDepth)
 	}
-	node.remove("resolved", "from", "integrity") // The first two would name it again.
+	node = slices.DeleteFunc(node, func(m member) bool { return !slices.Contains(auditFields, m.name) })
 	if version := node.text("version"); version != "" {
 		spec, err := f.spec(ctx, version)
 		if err != nil {
@@ -158,6 +158,9 @@ func (f auditFilter) tree(ctx context.Context, node object, depth int) (object, 
 	}
 	return node, nil
 }
+
+// auditFields are all that an audit reads of a lock file. Others could name a hosted package.
+var auditFields = []string{"version", "dev", "requires", "dependencies"}
 
 // spec filters what stands for a version. An alias names another package, and an
 // address, about which no advisory is, may hold a private path or a token.

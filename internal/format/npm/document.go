@@ -41,6 +41,7 @@ type documentReader struct {
 	writer  *registry.Writer
 	scanner *scanner
 	decoder *jsontext.Decoder
+	members int64
 }
 
 func (req *request) readDocument(writer *registry.Writer) (*document, error) {
@@ -66,8 +67,21 @@ func (req *request) readDocument(writer *registry.Writer) (*document, error) {
 // stagingError tells the core's errors apart from those of the document's syntax.
 type stagingError struct{ error }
 
-func (d *documentReader) readMember(name string) error {
+// beginMember bounds the members outside the versions, since the decoder
+// remembers each name to find repeats. A packument has a time for each version.
+func (d *documentReader) beginMember() error {
+	const others = 1000
 	d.scanner.beginValue()
+	if d.members++; d.members > d.req.reg.Limits.Versions+others {
+		return fault.TooLarge.Errorf("the document has more members than a package may have versions (--max-versions)")
+	}
+	return nil
+}
+
+func (d *documentReader) readMember(name string) error {
+	if err := d.beginMember(); err != nil {
+		return err
+	}
 	switch name {
 	case "name":
 		return json.UnmarshalDecode(d.decoder, &d.name)
@@ -81,8 +95,7 @@ func (d *documentReader) readMember(name string) error {
 	case "time": // It grows with the versions, so it may pass the limit of one value.
 		if d.decoder.PeekKind() == '{' {
 			return eachMember(d.decoder, func(string) error {
-				d.scanner.beginValue()
-				return d.decoder.SkipValue()
+				return errors.Join(d.beginMember(), d.decoder.SkipValue())
 			})
 		}
 	}
@@ -117,7 +130,9 @@ func (d *documentReader) readVersion(version string) error {
 func (d *documentReader) readAttachment(fileName string) error {
 	isProvenance := strings.HasSuffix(fileName, provenanceSuffix)
 	return eachMember(d.decoder, func(field string) error {
-		d.scanner.beginValue()
+		if err := d.beginMember(); err != nil {
+			return err
+		}
 		switch {
 		case field == "length" && !isProvenance:
 			return json.UnmarshalDecode(d.decoder, &d.tarballLength)

@@ -13,6 +13,8 @@ import (
 	"github.com/larder-registry/larder/internal/registry"
 )
 
+const maxTagsAtOnce = 100
+
 // noReadme is what npm sends in place of a README.
 const noReadme = "ERROR: No README data found!"
 
@@ -106,6 +108,9 @@ func (req *request) publish(writer *registry.Writer, doc *document) error {
 
 // checkRelease returns the one version that a publish carries.
 func (doc *document) checkRelease(name string) (manifest object, version string, err error) {
+	if len(doc.tags) > maxTagsAtOnce {
+		return nil, "", fault.Invalid.Errorf("a publish sets at most %d tags, and this has %d", maxTagsAtOnce, len(doc.tags))
+	}
 	if len(doc.deprecations) != 1 {
 		return nil, "", fault.Invalid.Errorf("a publish carries one version, and this has %d", len(doc.deprecations))
 	}

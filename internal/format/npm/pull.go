@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"path"
 	"strings"
 	"time"
@@ -36,6 +37,9 @@ func parsePackument(name string, _ registry.Topic, body []byte) (*registry.Conte
 	// An unpublished package keeps its times.
 	if document.get("versions").Kind() != '{' && document.get("time").Kind() != '{' {
 		return nil, errors.New("it is not a packument")
+	}
+	if theirs := document.text("name"); theirs != name && strings.EqualFold(theirs, name) {
+		return nil, fmt.Errorf("the package is spelled %s", theirs) // Rules go by the exact name.
 	}
 	times := map[string]time.Time{}
 	for _, entry := range document.child("time") {
@@ -99,6 +103,10 @@ func openFile(ctx context.Context, from registry.Origin, file string) (*registry
 		return openAttestations(ctx, from, dist)
 	}
 	response, err := from.Open(ctx, upstream.Request{Link: dist.text("tarball"), Path: append(strings.Split(from.Name, "/"), "-", file)})
+	if errors.Is(err, fault.NotFound) {
+		// Another member's tarball would not match the integrity that is listed.
+		return nil, from.Garbled(fmt.Errorf("it lists version %s, and has no tarball for it", name))
+	}
 	return &registry.Offer{
 		NewFile: registry.NewFile{Counted: true, Version: version}, Response: response, Limit: from.Limits.File,
 		Expect: strongestDigest(dist), Hashes: []crypto.Hash{crypto.SHA1, crypto.SHA512}, Description: manifest.text("description"),

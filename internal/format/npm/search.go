@@ -77,7 +77,7 @@ func (req *request) search() error {
 	}
 	answered := !private
 	for _, from := range upstreams {
-		answered = answered && s.addUpstream(ctx, from) == nil
+		answered = !private && s.addUpstream(ctx, from) == nil && answered
 	}
 	if !answered {
 		if err := s.addStored(ctx, registry.Remote); err != nil {
@@ -159,7 +159,7 @@ func (s *search) addUpstream(ctx context.Context, from *upstream.Endpoint) error
 	query := url.Values{"text": {s.text}, "from": {strconv.Itoa(int(skip))}, "size": {strconv.Itoa(int(max(size, 1)))}}
 	patient, cancel := context.WithTimeout(ctx, searchPatience)
 	defer cancel()
-	document, err := from.Fetch(patient, upstream.Request{Path: s.path, Query: query, Accept: jsonType})
+	document, err := from.Fetch(patient, upstream.Request{Path: s.path, Query: query, Accept: jsonType, Aside: true})
 	if err != nil {
 		return err
 	}

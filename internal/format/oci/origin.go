@@ -60,5 +60,5 @@ func locate(address *url.URL, name string) (root *url.URL, fullName string) {
 // below returns a request for a path below an image. Its parts have been checked.
 func below(from *upstream.Endpoint, name, suffix, accept string) upstream.Request {
 	root, name := locate(from.URL(), name)
-	return upstream.Request{Link: root.JoinPath(name, suffix).String(), Accept: accept, Scope: "repository:" + name + ":pull"}
+	return upstream.Request{Link: root.JoinPath(name, suffix).String(), Accept: accept, Scope: "repository:" + name + ":pull", DeniedMeansAbsent: root.Host == dockerHub}
 }

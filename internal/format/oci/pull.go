@@ -21,16 +21,11 @@ func (req *request) getManifest() error {
 	if err != nil {
 		return err
 	}
-	version, err := pkg.Tagged(req.r.Context(), req.ref)
+	file, err := pkg.TaggedFile(req.r.Context(), req.ref, func(version string) string { return manifestPath(digest.Digest(version)) })
 	if err != nil {
 		return err
 	}
-	d := digest.Digest(version)
-	file, err := pkg.File(req.r.Context(), manifestPath(d))
-	if err != nil {
-		return err
-	}
-	return req.send(pkg, file.ByTag(), d)
+	return req.send(pkg, file, digest.Digest(file.Version))
 }
 
 func (req *request) getBlob() error { return req.getByDigest(blobPath) }

@@ -20,8 +20,7 @@ func (q *Queries) BlobObjectKey(ctx context.Context, id int64) (string, error) {
 }
 
 const fileByPath = `-- name: FileByPath :one
-SELECT f.id, f.package_id, f.path, f.version_id, f.blob_id, f.media_type, f.counted, f.created_at, f.deleted_at, f.pending_at, b.id, b.namespace_id, b.sha256, b.size_bytes, b.object_key, b.md5, b.sha1, b.sha512, b.created_at, b.released_at, COALESCE(v.name, '') AS version, CAST(COALESCE(v.created_at, 0) AS BIGINT) AS published,
-    COALESCE(v.deleted_at, f.deleted_at) <> 0 AS trashed
+SELECT f.id, f.package_id, f.path, f.version_id, f.blob_id, f.media_type, f.counted, f.created_at, f.deleted_at, f.pending_at, b.id, b.namespace_id, b.sha256, b.size_bytes, b.object_key, b.md5, b.sha1, b.sha512, b.created_at, b.released_at, COALESCE(v.name, '') AS version, COALESCE(v.deleted_at, f.deleted_at) <> 0 AS trashed
 FROM packages p
 JOIN files f ON f.package_id = p.id
 JOIN blobs b ON b.id = f.blob_id
@@ -36,11 +35,10 @@ type FileByPathParams struct {
 }
 
 type FileByPathRow struct {
-	File      File
-	Blob      Blob
-	Version   string
-	Published int64
-	Trashed   bool
+	File    File
+	Blob    Blob
+	Version string
+	Trashed bool
 }
 
 func (q *Queries) FileByPath(ctx context.Context, arg FileByPathParams) (FileByPathRow, error) {
@@ -68,7 +66,6 @@ func (q *Queries) FileByPath(ctx context.Context, arg FileByPathParams) (FileByP
 		&i.Blob.CreatedAt,
 		&i.Blob.ReleasedAt,
 		&i.Version,
-		&i.Published,
 		&i.Trashed,
 	)
 	return i, err

@@ -152,6 +152,11 @@ WHERE p.repository_id = $1 AND p.name = $2 AND v.name = $3
 UNION
 SELECT SUBSTR(s.topic, 5) FROM packages p JOIN sightings s ON s.package_id = p.id
 WHERE p.repository_id = $1 AND p.name = $2 AND s.version = $3 AND s.topic LIKE 'tag %'
+UNION
+SELECT SUBSTR(s.topic, 5) FROM packages p
+JOIN sightings c ON c.package_id = p.id AND c.version = $3 AND c.topic LIKE 'children of %'
+JOIN sightings s ON s.package_id = p.id AND s.version = SUBSTR(c.topic, 13)
+WHERE p.repository_id = $1 AND p.name = $2 AND s.topic LIKE 'tag %'
 `
 
 type TagsSeenOnParams struct {
@@ -160,7 +165,7 @@ type TagsSeenOnParams struct {
 	Version      string
 }
 
-// The tags that point at a hosted version, or ever did at an upstream's.
+// The tags that point at a hosted version, or ever did at an upstream's or at its parent.
 func (q *Queries) TagsSeenOn(ctx context.Context, arg TagsSeenOnParams) ([]string, error) {
 	rows, err := q.query(ctx, q.tagsSeenOnStmt, tagsSeenOn, arg.RepositoryID, arg.Package, arg.Version)
 	if err != nil {

@@ -262,6 +262,22 @@ func (q *Queries) RepositoryByName(ctx context.Context, arg RepositoryByNamePara
 	return i, err
 }
 
+const repositoryState = `-- name: RepositoryState :one
+SELECT revision, deleted_at FROM repositories WHERE id = $1
+`
+
+type RepositoryStateRow struct {
+	Revision  int64
+	DeletedAt Time
+}
+
+func (q *Queries) RepositoryState(ctx context.Context, id int64) (RepositoryStateRow, error) {
+	row := q.queryRow(ctx, q.repositoryStateStmt, repositoryState, id)
+	var i RepositoryStateRow
+	err := row.Scan(&i.Revision, &i.DeletedAt)
+	return i, err
+}
+
 const reviseNamespace = `-- name: ReviseNamespace :exec
 UPDATE namespaces SET revision = revision + 1 WHERE id = $1
 `

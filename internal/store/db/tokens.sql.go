@@ -17,6 +17,15 @@ func (q *Queries) DeleteToken(ctx context.Context, id int64) error {
 	return err
 }
 
+const deleteTokensMadeForOthers = `-- name: DeleteTokensMadeForOthers :exec
+DELETE FROM tokens WHERE tokens.user_id <> $1 AND parent_id IN (SELECT p.id FROM tokens p WHERE p.user_id = $1)
+`
+
+func (q *Queries) DeleteTokensMadeForOthers(ctx context.Context, userID int64) error {
+	_, err := q.exec(ctx, q.deleteTokensMadeForOthersStmt, deleteTokensMadeForOthers, userID)
+	return err
+}
+
 const describeTokens = `-- name: DescribeTokens :many
 SELECT t.id, t.user_id, t.parent_id, t.depth, t.name, t.hash, t.namespace_id, t.repository_id, t.role, t.metrics_only, t.created_at, t.expires_at, COALESCE(n.name, '') AS namespace, COALESCE(r.name, '') AS repository
 FROM tokens t

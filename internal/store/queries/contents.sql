@@ -30,8 +30,7 @@ SELECT v.name FROM packages p JOIN tags t ON t.package_id = p.id JOIN versions v
 WHERE p.repository_id = @repository_id AND p.name = @package AND t.name = @tag AND v.deleted_at = 0;
 
 -- name: FileByPath :one
-SELECT sqlc.embed(f), sqlc.embed(b), COALESCE(v.name, '') AS version, CAST(COALESCE(v.created_at, 0) AS BIGINT) AS published,
-    COALESCE(v.deleted_at, f.deleted_at) <> 0 AS trashed
+SELECT sqlc.embed(f), sqlc.embed(b), COALESCE(v.name, '') AS version, COALESCE(v.deleted_at, f.deleted_at) <> 0 AS trashed
 FROM packages p
 JOIN files f ON f.package_id = p.id
 JOIN blobs b ON b.id = f.blob_id

@@ -36,9 +36,14 @@ WHERE p.repository_id = @repository_id AND p.name = @package AND s.topic = @topi
 ORDER BY s.seen_at;
 
 -- name: TagsSeenOn :many
--- The tags that point at a hosted version, or ever did at an upstream's.
+-- The tags that point at a hosted version, or ever did at an upstream's or at its parent.
 SELECT t.name FROM packages p JOIN versions v ON v.package_id = p.id JOIN tags t ON t.version_id = v.id
 WHERE p.repository_id = @repository_id AND p.name = @package AND v.name = @version
 UNION
 SELECT SUBSTR(s.topic, 5) FROM packages p JOIN sightings s ON s.package_id = p.id
-WHERE p.repository_id = @repository_id AND p.name = @package AND s.version = @version AND s.topic LIKE 'tag %';
+WHERE p.repository_id = @repository_id AND p.name = @package AND s.version = @version AND s.topic LIKE 'tag %'
+UNION
+SELECT SUBSTR(s.topic, 5) FROM packages p
+JOIN sightings c ON c.package_id = p.id AND c.version = @version AND c.topic LIKE 'children of %'
+JOIN sightings s ON s.package_id = p.id AND s.version = SUBSTR(c.topic, 13)
+WHERE p.repository_id = @repository_id AND p.name = @package AND s.topic LIKE 'tag %';

@@ -24,6 +24,9 @@ WHERE n.name = @namespace AND r.name = @name;
 SELECT * FROM repositories WHERE namespace_id = @namespace_id AND name > @after AND NOT purging
 ORDER BY name LIMIT @page_size;
 
+-- name: RepositoryState :one
+SELECT revision, deleted_at FROM repositories WHERE id = $1;
+
 -- name: LiveRepositories :many
 SELECT * FROM repositories WHERE namespace_id = $1 AND deleted_at = 0;
 

@@ -21,3 +21,6 @@ UPDATE tokens SET hash = @hash WHERE id = @id;
 
 -- name: DeleteToken :exec
 DELETE FROM tokens WHERE id = $1;
+
+-- name: DeleteTokensMadeForOthers :exec
+DELETE FROM tokens WHERE tokens.user_id <> @user_id AND parent_id IN (SELECT p.id FROM tokens p WHERE p.user_id = @user_id);
