@@ -55,7 +55,7 @@ func StartS3(ctx context.Context) (*S3, error) {
 		"-s3", "-s3.ip.bind=127.0.0.1", "-s3.port.iceberg=0", "-s3.localSocket=s3.sock", "-s3.config=s3.json",
 	}
 	var addr *net.TCPAddr
-	for _, port := range strings.FieldsSeq("master.port.grpc master.port volume.port.grpc volume.port filer.port.grpc filer.port s3.port.grpc s3.port") {
+	for port := range strings.FieldsSeq("master.port.grpc master.port volume.port.grpc volume.port filer.port.grpc filer.port s3.port.grpc s3.port") {
 		if addr, err = FreeAddr(); err != nil {
 			return nil, err
 		}
