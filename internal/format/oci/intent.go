@@ -1,12 +1,15 @@
 package oci
 
 import (
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/larder-registry/larder/internal/auth"
+	"github.com/larder-registry/larder/internal/fault"
 	"github.com/larder-registry/larder/internal/httpx"
+	"github.com/larder-registry/larder/internal/registry"
 )
 
 // A push asks with HEAD what it may leave out. Only the repository that takes
@@ -50,6 +53,32 @@ func (req *request) aimHead() error {
 	case slices.Contains(req.pushes, req.image.String()):
 		if target, err := req.repo.Target(); err == nil {
 			req.repo = target
+		}
+	}
+	return nil
+}
+
+// mountSkipped is for Helm, which asks for the push scope only after its HEADs.
+// It gives the target the blobs that another member answered for.
+func (req *request) mountSkipped(writer *registry.Writer, m *manifest) error {
+	if !req.repo.Forwards() {
+		return nil
+	}
+	ctx, name := req.r.Context(), req.image.name
+	target, targetErr := writer.Package(ctx, name)
+	merged, err := req.pkg()
+	if err := errors.Join(targetErr, err); err != nil {
+		return err
+	}
+	for _, blob := range m.blobs() {
+		path := blobPath(blob.Digest)
+		if _, err := target.File(ctx, path); !errors.Is(err, fault.NotFound) || blob.isForeignLayer() {
+			continue
+		}
+		if err := writer.Mount(ctx, name, path, merged); errors.Is(err, fault.NotFound) {
+			break // The manifest is refused for it.
+		} else if err != nil {
+			return err
 		}
 	}
 	return nil

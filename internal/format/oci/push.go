@@ -42,6 +42,9 @@ func (req *request) putManifest(writer *registry.Writer) error {
 	if err := verify(content, d); err != nil {
 		return err
 	}
+	if err := req.mountSkipped(writer, m); err != nil {
+		return err
+	}
 	if err := req.publish(writer, m, d, content, tags); err != nil {
 		return manifestBlobUnknown.when(registry.ErrUnmet, err)
 	}

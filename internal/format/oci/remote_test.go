@@ -209,6 +209,15 @@ func TestAPushAsksOnlyItsTarget(t *testing.T) {
 	withScopes(node.As(""), push).Do(http.MethodHead, allApp+o.Path(), nil).Want(http.StatusOK)
 }
 
+func TestAPushWithoutItsScopeGetsTheBlobsThatItSkipped(t *testing.T) {
+	t.Parallel()
+	node, up := mirror(t)
+	node.TagOCI(allApp, "1", image("nowhere")).Want(http.StatusBadRequest, "MANIFEST_BLOB_UNKNOWN")
+	o := offer(up, "app", image("both"))
+	node.TagOCI(allApp, "1", o).Want(http.StatusCreated)
+	requirePullable(t, node.Client, app, o)
+}
+
 func TestMountsFromRemoteAndVirtualSources(t *testing.T) {
 	t.Parallel()
 	node, up := mirror(t)
