@@ -51,6 +51,21 @@ tasks.register('resolve') {
 }
 `
 
+// gradleCommand runs a task of a new project, with empty caches.
+func gradleCommand(t *testing.T, repo repository, files map[string]string, task string) rig.Command {
+	t.Helper()
+	// With the same options on both sides, Gradle forks no daemon at all.
+	home, jvm := t.TempDir(), quickJVM+" -Xmx512m -Xms64m"
+	return rig.Command{
+		Path: testenv.Need(t, "gradle"), Dir: folder(t, files),
+		Args: []string{"--no-daemon", "--console=plain", "-Dorg.gradle.jvmargs=" + jvm, task},
+		Env: []string{
+			"HOME=" + home, "GRADLE_USER_HOME=" + home, "GRADLE_OPTS=" + jvm, "LANG=C.UTF-8",
+			"REPOSITORY=" + repo.URL + repo.path(), "TOKEN=" + repo.Token,
+		},
+	}
+}
+
 func TestGradlePublishesAndResolves(t *testing.T) {
 	t.Parallel()
 	eachSetup(t, "maven", func(t *testing.T, repo repository) {
@@ -63,21 +78,12 @@ func TestGradlePublishesAndResolves(t *testing.T) {
 			files["settings.gradle"] += "include '" + project + "'\n"
 			files[project+"/build.gradle"] = ""
 		}
-		dir, home := folder(t, files), t.TempDir()
-		// With the same options on both sides, Gradle forks no daemon at all.
-		jvm := quickJVM + " -Xmx512m -Xms64m"
-		output := succeed(t, rig.Command{
-			Path: testenv.Need(t, "gradle"), Dir: dir,
-			Args: []string{"--no-daemon", "--console=plain", "-Dorg.gradle.jvmargs=" + jvm, "resolve"},
-			Env: []string{
-				"HOME=" + home, "GRADLE_USER_HOME=" + home, "GRADLE_OPTS=" + jvm, "LANG=C.UTF-8",
-				"REPOSITORY=" + repo.URL + repo.path(), "TOKEN=" + repo.Token,
-			},
-		})
+		gradle := gradleCommand(t, repo, files, "resolve")
+		output := succeed(t, gradle)
 		assert.NotContains(t, output, "Cannot upload checksum")
 		assert.ElementsMatch(t,
 			[]string{"maven_ranged_1.10", "maven_nightly_3.0-SNAPSHOT_second", "maven_nightly_3.0-SNAPSHOT_second", "ivy_listed_1.10"},
-			jarsSay(t, filepath.Join(dir, "resolved")))
+			jarsSay(t, filepath.Join(gradle.Dir, "resolved")))
 		repo.requireDownloads(t, 4)
 
 		metadata, err := repo.Get(t.Context(), repo.path()+"/com/example/nightly/3.0-SNAPSHOT/maven-metadata.xml")
