@@ -133,7 +133,7 @@ func TestManagementCommands(t *testing.T) {
 	sh.ok("users delete ci")
 	sh.fails("users show ci", "no user ci")
 
-	sh.fails("packages npm", "main/npm.*larder packages --help")
+	sh.fails("packages npm", "main/npm.*larder packages list --help")
 	sh.fails("users delete ../tokens/1", "not a valid user name")
 	sh.typing(`{"nam":"a"}`).fails("api POST /namespaces", "nam: unexpected property")
 	newShell(t, "LARDER_URL", node.URL).fails("users", "larder login")
