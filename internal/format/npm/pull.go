@@ -3,7 +3,6 @@ package npm
 import (
 	"bytes"
 	"context"
-	"crypto"
 	"encoding/base64"
 	"encoding/hex"
 	"errors"
@@ -102,14 +101,14 @@ func openFile(ctx context.Context, from registry.Origin, file string) (*registry
 	if strings.HasSuffix(file, provenanceSuffix) {
 		return openAttestations(ctx, from, dist)
 	}
-	response, err := from.Open(ctx, upstream.Request{Link: dist.text("tarball"), Path: append(strings.Split(from.Name, "/"), "-", file)})
+	response, err := from.Open(ctx, upstream.Request{Link: dist.text("tarball"), Path: append(strings.Split(from.Name, "/"), "-", file)}) //nolint:bodyclose // The core closes an offer.
 	if errors.Is(err, fault.NotFound) {
 		// Another member's tarball would not match the integrity that is listed.
 		return nil, from.Garbled(fmt.Errorf("it lists version %s, and has no tarball for it", name))
 	}
 	return &registry.Offer{
 		NewFile: registry.NewFile{Counted: true, Version: version}, Response: response, Limit: from.Limits.File,
-		Expect: strongestDigest(dist), Hashes: []crypto.Hash{crypto.SHA1, crypto.SHA512}, Description: manifest.text("description"),
+		Expect: strongestDigest(dist), Description: manifest.text("description"),
 	}, err
 }
 
@@ -118,7 +117,7 @@ func openAttestations(ctx context.Context, from registry.Origin, dist object) (*
 	if link == "" {
 		return nil, fault.NotFound
 	}
-	response, err := from.Open(ctx, upstream.Request{Link: link})
+	response, err := from.Open(ctx, upstream.Request{Link: link}) //nolint:bodyclose // The core closes an offer.
 	return &registry.Offer{NewFile: registry.NewFile{MediaType: jsonType}, Response: response, Limit: from.Limits.Manifest}, err
 }
 

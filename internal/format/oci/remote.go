@@ -173,10 +173,11 @@ func openFile(ctx context.Context, from registry.Origin, path string) (*registry
 		offer.Expect = registry.Digests{SHA512: d.Encoded()}
 	}
 	if path == blobPath(d) {
-		offer.Response, err = from.Open(ctx, below(from.Endpoint, from.Name, path, ""))
+		offer.Response, err = from.Open(ctx, below(from.Endpoint, from.Name, path, "")) //nolint:bodyclose // The core closes an offer.
 		return offer, err
 	}
-	if offer.Response, err = from.Open(ctx, below(from.Endpoint, from.Name, path, manifestTypes)); err != nil {
+	offer.Response, err = from.Open(ctx, below(from.Endpoint, from.Name, path, manifestTypes)) //nolint:bodyclose // The core closes an offer.
+	if err != nil {
 		return nil, err
 	}
 	offer.Limit = from.Limits.Manifest
