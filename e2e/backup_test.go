@@ -138,3 +138,30 @@ func TestTheStorageCommands(t *testing.T) {
 	assert.Contains(t, fail(t, commandAt(t, node, "verify")), "com.acme:lib")
 	assert.Contains(t, fail(t, commandAt(t, node, "backup", "--data", node.Data, "--to", t.TempDir())), "1 damaged")
 }
+
+func TestABackupDestroysNothingByMistake(t *testing.T) {
+	t.Parallel()
+	node, old, nightly := testenv.Larder(t, ""), t.TempDir(), t.TempDir()
+	backup := func(data, to string) rig.Command { return commandAt(t, node, "backup", "--data", data, "--to", to) }
+	require.NoError(t, putJar(t, node, "lib", 1))
+	succeed(t, backup(node.Data, old))
+	require.NoError(t, putJar(t, node, "lib", 2))
+	succeed(t, backup(node.Data, nightly))
+
+	rolledBack := testenv.NewLarder(t)
+	succeed(t, commandAt(t, node, "restore", "--from", old, "--data", rolledBack.Data))
+	require.NoError(t, rolledBack.Start(t.Context()))
+	assert.Contains(t, fail(t, backup(rolledBack.Data, nightly)), "holds changes")
+	succeed(t, backup(rolledBack.Data, old))
+
+	clustered := testenv.Larder(t, testenv.Postgres(t))
+	require.NoError(t, clustered.Stop())
+	require.NoError(t, os.RemoveAll(filepath.Join(clustered.Data, "blobs")))
+	require.NoError(t, datadir.Dir(clustered.Data).Write(datadir.SecretKey, strings.Repeat("ab", 32)))
+	assert.Contains(t, fail(t, commandAt(t, node, "restore", "--from", old, "--data", clustered.Data)), "secret key")
+
+	require.NoError(t, node.Stop())
+	node.Flags = append(node.Flags, "--storage-url=file://"+filepath.Join(node.Data, "blobs"))
+	require.NoError(t, node.Start(t.Context()))
+	assert.Contains(t, fail(t, backup(node.Data, nightly)), "not the data folder of a default installation")
+}

@@ -153,7 +153,12 @@ func (a *App) bootstrap(ctx context.Context, dir datadir.Dir, users *auth.Servic
 	if a.FirstStart, err = reg.Bootstrap(ctx); err != nil {
 		return fmt.Errorf("set up the first namespace: %w", err)
 	}
-	return dir.Write(datadir.ServerURL, a.URL)
+	if a.config.DatabaseURL == "" && a.config.StorageURL == "" {
+		err = dir.Remove(datadir.Elsewhere)
+	} else {
+		err = dir.Write(datadir.Elsewhere, "The server of this folder last ran with --database-url or --storage-url.")
+	}
+	return errors.Join(err, dir.Write(datadir.ServerURL, a.URL))
 }
 
 // Handler returns all the node's routes.

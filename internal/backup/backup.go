@@ -39,7 +39,7 @@ type Report struct {
 
 // Make brings the backup in to up to date, beside a live server or not.
 func Make(ctx context.Context, data, to datadir.Dir, progress io.Writer) (_ Report, err error) {
-	if !has(data, database) || !has(data, datadir.Blobs) {
+	if !has(data, database) || !has(data, datadir.Blobs) || has(data, datadir.Elsewhere) {
 		return Report{}, fmt.Errorf("%s is not the data folder of a default installation, with %s and %s in it; "+
 			"PostgreSQL and S3 are backed up with their own tools", data, database, datadir.Blobs)
 	}
@@ -91,7 +91,25 @@ func checkReplaceable(ctx context.Context, data, to datadir.Dir) error {
 	case theirs.Generation > ours.Generation:
 		return fmt.Errorf("the backup in %s is of a later state than %s; give --to a new folder", to, data)
 	}
-	return nil
+	return checkDescends(ctx, data, to)
+}
+
+// checkDescends keeps a server that was rolled back from replacing a later
+// backup. Such a server's audit log goes round the backup's last entry.
+func checkDescends(ctx context.Context, data, to datadir.Dir) error {
+	return store.Inspect(string(to), func(backup *db.Queries) error {
+		last, err := backup.LastAuditEntry(ctx)
+		if err != nil {
+			return err
+		}
+		return store.Inspect(string(data), func(live *db.Queries) error {
+			skipped, err := live.AuditLogSkips(ctx, last)
+			if err == nil && skipped {
+				return fmt.Errorf("the backup in %s holds changes that %s does not; give --to a new folder", to, data)
+			}
+			return err
+		})
+	})
 }
 
 // Restore makes a data folder from a backup. It overwrites no database.
@@ -106,6 +124,15 @@ func Restore(ctx context.Context, from, data datadir.Dir, progress io.Writer) (_
 	defer func() { err = errors.Join(err, unlock()) }()
 	if has(data, database) || has(data, database+"-wal") || has(data, datadir.Blobs) && !has(data, draft) {
 		return Report{}, fmt.Errorf("%s already holds a database or blobs; move it aside, or give --data a new folder", data)
+	}
+	// The folder of a cluster's node holds little but its key.
+	ours, ourErr := data.Read(datadir.SecretKey)
+	theirs, theirErr := from.Read(datadir.SecretKey)
+	if err := errors.Join(ourErr, theirErr); err != nil {
+		return Report{}, err
+	}
+	if ours != "" && ours != theirs {
+		return Report{}, fmt.Errorf("%s holds the secret key of another installation; give --data a new folder", data)
 	}
 	return duplicate(ctx, from, data, progress)
 }

@@ -32,6 +32,9 @@ const (
 	// ServerURL holds where the server listens, for commands on the same machine.
 	ServerURL Entry = "server-url"
 	Blobs     Entry = "blobs"
+	// Elsewhere marks a folder whose server keeps its database or blobs outside it,
+	// so that what a migration left behind is not taken for current.
+	Elsewhere Entry = "stored-elsewhere"
 	// Spool holds files while they are on their way to storage that is not local.
 	Spool Entry = "spool"
 	lock  Entry = "lock"

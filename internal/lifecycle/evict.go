@@ -22,6 +22,9 @@ const (
 // evict takes the least recently used out of a cache, for as long as that is
 // older than its rule allows, or the cache or its namespace is too large.
 func (s *Service) evict(ctx context.Context, steward *registry.Steward, report *RetentionReport) error {
+	if steward.Settings.Remote.Offline {
+		return nil // Nothing could be fetched again.
+	}
 	excess, err := s.excess(ctx, steward)
 	if err != nil {
 		return err
@@ -35,8 +38,7 @@ func (s *Service) evict(ctx context.Context, steward *registry.Steward, report *
 			return err
 		}
 	}
-	// While offline, a listing could not be fetched again.
-	if report.DryRun || steward.Settings.Remote.Offline {
+	if report.DryRun {
 		return nil
 	}
 	before := db.At(time.Now().Add(-documentLife))

@@ -122,10 +122,10 @@ func (c *Change) SetTag(ctx context.Context, tag, versionName string) error {
 	return err
 }
 
-// DeleteTag removes a tag. It takes a manager, and fails with [fault.NotFound],
-// or with [fault.Conflict] for an immutable one.
+// DeleteTag removes a tag. It takes a manager where the tag is a version's name.
+// It fails with [fault.NotFound], or with [fault.Conflict] for an immutable one.
 func (c *Change) DeleteTag(ctx context.Context, tag string) error {
-	if err := c.writer.need(auth.Manager, "delete a tag"); err != nil {
+	if err := c.writer.need(auth.Manager, "delete a tag"); err != nil && c.writer.repo.format.TagsNameVersions {
 		return err
 	}
 	if err := c.checkMovable(ctx, tag, ""); err != nil {

@@ -175,6 +175,12 @@ func (rd *Reader) setDeleted(ctx context.Context, at db.Time, deed audit.Action,
 		case found == 0: // Its purge has just begun.
 			return noRepository(rd.caller, rd.repo.address)
 		}
+		if at == 0 && rd.repo.deleted {
+			// Restoring is a use: nobody could use anything in the meantime.
+			if err := q.RenewRepositoryVersions(ctx, db.RenewRepositoryVersionsParams{RepositoryID: rd.repo.id, RestoredAt: db.Now()}); err != nil {
+				return err
+			}
+		}
 		if err := rd.reg.record(ctx, q, rd.caller, deed, rd.repo.place(), rd.repo.address.Repository, ""); err != nil {
 			return err
 		}

@@ -67,6 +67,9 @@ func (c *Change) putAgain(ctx context.Context, f NewFile, existing db.FileByPath
 	}
 	c.duplicates = append(c.duplicates, duplicate{f.Content, existing.Blob.ID, existing.Blob.ObjectKey})
 	if !existing.Trashed {
+		if existing.File.VersionID.Valid {
+			c.writer.reg.ledger.Touch(existing.File.VersionID.Int64) // Publishing is a use, also of the same bytes.
+		}
 		return false, nil
 	}
 	if f.Secondary {

@@ -2,7 +2,9 @@ package registry
 
 import (
 	"context"
+	"fmt"
 
+	"github.com/larder-registry/larder/internal/audit"
 	"github.com/larder-registry/larder/internal/store"
 	"github.com/larder-registry/larder/internal/store/db"
 )
@@ -26,6 +28,9 @@ func (c *Change) Replace(ctx context.Context, f NewFile) (changed bool, _ error)
 	}
 	if err := c.releaseBlobs(ctx, dropped, c.now); err != nil {
 		return false, err
+	}
+	if len(dropped) > 0 {
+		c.log(audit.VersionPublish, f.Version.Name, fmt.Sprintf("%s replaced %d earlier files for good", f.Path, len(dropped)))
 	}
 	if version == nil {
 		return true, nil

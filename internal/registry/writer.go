@@ -113,7 +113,7 @@ func (w *Writer) Change(ctx context.Context, name string, edit func(context.Cont
 		w.reg.usage.Emit(event)
 	}
 	for _, twin := range c.duplicates {
-		if err := w.reg.repair(ctx, twin); err != nil {
+		if err := w.reg.repair(context.WithoutCancel(ctx), twin); err != nil {
 			return err
 		}
 	}
@@ -127,17 +127,14 @@ type duplicate struct {
 	objectKey string
 }
 
-// repair gives a blob the staged copy of its bytes if its own is damaged.
+// repair gives a blob the staged copy of its bytes unless its own proves sound.
 func (reg *Registry) repair(ctx context.Context, twin duplicate) error {
-	err := blob.Check(ctx, reg.blobs, twin.objectKey, twin.staged.Size, twin.staged.Digests.SHA256)
-	if !errors.Is(err, ErrDamaged) {
-		if err != nil { // The write has committed, and must not be reported as failed.
-			reg.log.Warn("a stored blob could not be checked", "sha256", twin.staged.Digests.SHA256, "error", err)
-		}
+	doubt := blob.Check(ctx, reg.blobs, twin.objectKey, twin.staged.Size, twin.staged.Digests.SHA256)
+	if doubt == nil {
 		return nil
 	}
 	var replaced int64
-	err = reg.store.Write(ctx, func(ctx context.Context, q *db.Queries) (err error) {
+	err := reg.store.Write(ctx, func(ctx context.Context, q *db.Queries) (err error) {
 		if err := claim(ctx, q, twin.staged.key); err != nil {
 			return err
 		}
@@ -146,7 +143,7 @@ func (reg *Registry) repair(ctx context.Context, twin duplicate) error {
 	})
 	twin.staged.adopted = twin.staged.adopted || replaced == 1
 	if err == nil && replaced == 1 {
-		reg.log.Warn("a push repaired a damaged blob", "sha256", twin.staged.Digests.SHA256)
+		reg.log.Warn("a push replaced a blob's stored copy", "sha256", twin.staged.Digests.SHA256, "reason", doubt)
 		reg.discard(ctx, twin.objectKey)
 	}
 	return err

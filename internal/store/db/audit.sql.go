@@ -65,6 +65,18 @@ func (q *Queries) AuditEntries(ctx context.Context, arg AuditEntriesParams) ([]A
 	return items, nil
 }
 
+const auditLogSkips = `-- name: AuditLogSkips :one
+SELECT EXISTS (SELECT 1 FROM audit_log a WHERE a.id < $1 AND NOT EXISTS (SELECT 1 FROM audit_log b WHERE b.id = $1))
+`
+
+// Whether an entry is missing although its age has not taken it.
+func (q *Queries) AuditLogSkips(ctx context.Context, id int64) (bool, error) {
+	row := q.queryRow(ctx, q.auditLogSkipsStmt, auditLogSkips, id)
+	var exists bool
+	err := row.Scan(&exists)
+	return exists, err
+}
+
 const forgetAuditEntries = `-- name: ForgetAuditEntries :execrows
 DELETE FROM audit_log WHERE id IN (SELECT a.id FROM audit_log a WHERE a.id < $1 ORDER BY a.id LIMIT $2)
 `
@@ -111,6 +123,17 @@ func (q *Queries) InsertAuditEntry(ctx context.Context, arg InsertAuditEntryPara
 		arg.Detail,
 	)
 	return err
+}
+
+const lastAuditEntry = `-- name: LastAuditEntry :one
+SELECT CAST(COALESCE(MAX(id), 0) AS BIGINT) FROM audit_log
+`
+
+func (q *Queries) LastAuditEntry(ctx context.Context) (int64, error) {
+	row := q.queryRow(ctx, q.lastAuditEntryStmt, lastAuditEntry)
+	var column_1 int64
+	err := row.Scan(&column_1)
+	return column_1, err
 }
 
 const namespaceAuditEntries = `-- name: NamespaceAuditEntries :many

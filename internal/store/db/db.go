@@ -58,6 +58,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.auditEntriesStmt, err = db.PrepareContext(ctx, auditEntries); err != nil {
 		return nil, fmt.Errorf("error preparing query AuditEntries: %w", err)
 	}
+	if q.auditLogSkipsStmt, err = db.PrepareContext(ctx, auditLogSkips); err != nil {
+		return nil, fmt.Errorf("error preparing query AuditLogSkips: %w", err)
+	}
 	if q.batchHorizonStmt, err = db.PrepareContext(ctx, batchHorizon); err != nil {
 		return nil, fmt.Errorf("error preparing query BatchHorizon: %w", err)
 	}
@@ -274,6 +277,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.instanceStmt, err = db.PrepareContext(ctx, instance); err != nil {
 		return nil, fmt.Errorf("error preparing query Instance: %w", err)
 	}
+	if q.lastAuditEntryStmt, err = db.PrepareContext(ctx, lastAuditEntry); err != nil {
+		return nil, fmt.Errorf("error preparing query LastAuditEntry: %w", err)
+	}
 	if q.lastTrashedStmt, err = db.PrepareContext(ctx, lastTrashed); err != nil {
 		return nil, fmt.Errorf("error preparing query LastTrashed: %w", err)
 	}
@@ -429,6 +435,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	}
 	if q.renewDocumentsStmt, err = db.PrepareContext(ctx, renewDocuments); err != nil {
 		return nil, fmt.Errorf("error preparing query RenewDocuments: %w", err)
+	}
+	if q.renewRepositoryVersionsStmt, err = db.PrepareContext(ctx, renewRepositoryVersions); err != nil {
+		return nil, fmt.Errorf("error preparing query RenewRepositoryVersions: %w", err)
 	}
 	if q.renewVersionStmt, err = db.PrepareContext(ctx, renewVersion); err != nil {
 		return nil, fmt.Errorf("error preparing query RenewVersion: %w", err)
@@ -664,6 +673,11 @@ func (q *Queries) Close() error {
 	if q.auditEntriesStmt != nil {
 		if cerr := q.auditEntriesStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing auditEntriesStmt: %w", cerr)
+		}
+	}
+	if q.auditLogSkipsStmt != nil {
+		if cerr := q.auditLogSkipsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing auditLogSkipsStmt: %w", cerr)
 		}
 	}
 	if q.batchHorizonStmt != nil {
@@ -1026,6 +1040,11 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing instanceStmt: %w", cerr)
 		}
 	}
+	if q.lastAuditEntryStmt != nil {
+		if cerr := q.lastAuditEntryStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing lastAuditEntryStmt: %w", cerr)
+		}
+	}
 	if q.lastTrashedStmt != nil {
 		if cerr := q.lastTrashedStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing lastTrashedStmt: %w", cerr)
@@ -1284,6 +1303,11 @@ func (q *Queries) Close() error {
 	if q.renewDocumentsStmt != nil {
 		if cerr := q.renewDocumentsStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing renewDocumentsStmt: %w", cerr)
+		}
+	}
+	if q.renewRepositoryVersionsStmt != nil {
+		if cerr := q.renewRepositoryVersionsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing renewRepositoryVersionsStmt: %w", cerr)
 		}
 	}
 	if q.renewVersionStmt != nil {
@@ -1622,6 +1646,7 @@ type Queries struct {
 	attachmentsStmt               *sql.Stmt
 	attributesStmt                *sql.Stmt
 	auditEntriesStmt              *sql.Stmt
+	auditLogSkipsStmt             *sql.Stmt
 	batchHorizonStmt              *sql.Stmt
 	beginRepositoryPurgeStmt      *sql.Stmt
 	blobObjectKeyStmt             *sql.Stmt
@@ -1694,6 +1719,7 @@ type Queries struct {
 	insertUserStmt                *sql.Stmt
 	insertVersionStmt             *sql.Stmt
 	instanceStmt                  *sql.Stmt
+	lastAuditEntryStmt            *sql.Stmt
 	lastTrashedStmt               *sql.Stmt
 	leastUsedStmt                 *sql.Stmt
 	linkBlobStmt                  *sql.Stmt
@@ -1746,6 +1772,7 @@ type Queries struct {
 	recountRepositoryStmt         *sql.Stmt
 	releaseBlobsStmt              *sql.Stmt
 	renewDocumentsStmt            *sql.Stmt
+	renewRepositoryVersionsStmt   *sql.Stmt
 	renewVersionStmt              *sql.Stmt
 	repairNamespaceStmt           *sql.Stmt
 	repairRepositoryStmt          *sql.Stmt
@@ -1821,6 +1848,7 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		attachmentsStmt:               q.attachmentsStmt,
 		attributesStmt:                q.attributesStmt,
 		auditEntriesStmt:              q.auditEntriesStmt,
+		auditLogSkipsStmt:             q.auditLogSkipsStmt,
 		batchHorizonStmt:              q.batchHorizonStmt,
 		beginRepositoryPurgeStmt:      q.beginRepositoryPurgeStmt,
 		blobObjectKeyStmt:             q.blobObjectKeyStmt,
@@ -1893,6 +1921,7 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		insertUserStmt:                q.insertUserStmt,
 		insertVersionStmt:             q.insertVersionStmt,
 		instanceStmt:                  q.instanceStmt,
+		lastAuditEntryStmt:            q.lastAuditEntryStmt,
 		lastTrashedStmt:               q.lastTrashedStmt,
 		leastUsedStmt:                 q.leastUsedStmt,
 		linkBlobStmt:                  q.linkBlobStmt,
@@ -1945,6 +1974,7 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		recountRepositoryStmt:         q.recountRepositoryStmt,
 		releaseBlobsStmt:              q.releaseBlobsStmt,
 		renewDocumentsStmt:            q.renewDocumentsStmt,
+		renewRepositoryVersionsStmt:   q.renewRepositoryVersionsStmt,
 		renewVersionStmt:              q.renewVersionStmt,
 		repairNamespaceStmt:           q.repairNamespaceStmt,
 		repairRepositoryStmt:          q.repairRepositoryStmt,

@@ -105,7 +105,7 @@ SELECT u.package, u.version, u.path, CAST(u.size_bytes AS BIGINT) AS size_bytes,
             v.id / CAST($1 AS BIGINT) + CAST($2 AS BIGINT)) AS used
     FROM packages p JOIN versions v ON v.package_id = p.id WHERE p.repository_id = $3
     UNION ALL
-    SELECT p.name, '', f.path, b.size_bytes, f.created_at
+    SELECT p.name, '', f.path, b.size_bytes, f.id / CAST($1 AS BIGINT) + CAST($2 AS BIGINT)
     FROM packages p JOIN files f ON f.package_id = p.id JOIN blobs b ON b.id = f.blob_id
     WHERE p.repository_id = $3 AND f.version_id IS NULL
       AND NOT EXISTS (SELECT 1 FROM edges e WHERE e.package_id = p.id AND e.kind = 'needs' AND e.target = f.path)
@@ -194,6 +194,21 @@ func (q *Queries) PackageTags(ctx context.Context, packageID int64) ([]PackageTa
 		return nil, err
 	}
 	return items, nil
+}
+
+const renewRepositoryVersions = `-- name: RenewRepositoryVersions :exec
+UPDATE versions SET restored_at = $1
+WHERE deleted_at = 0 AND package_id IN (SELECT p.id FROM packages p WHERE p.repository_id = $2)
+`
+
+type RenewRepositoryVersionsParams struct {
+	RestoredAt   Time
+	RepositoryID int64
+}
+
+func (q *Queries) RenewRepositoryVersions(ctx context.Context, arg RenewRepositoryVersionsParams) error {
+	_, err := q.exec(ctx, q.renewRepositoryVersionsStmt, renewRepositoryVersions, arg.RestoredAt, arg.RepositoryID)
+	return err
 }
 
 const versionLinks = `-- name: VersionLinks :many

@@ -17,3 +17,10 @@ ORDER BY a.id DESC LIMIT @page_size;
 
 -- name: ForgetAuditEntries :execrows
 DELETE FROM audit_log WHERE id IN (SELECT a.id FROM audit_log a WHERE a.id < @before ORDER BY a.id LIMIT @page_size);
+
+-- name: LastAuditEntry :one
+SELECT CAST(COALESCE(MAX(id), 0) AS BIGINT) FROM audit_log;
+
+-- name: AuditLogSkips :one
+-- Whether an entry is missing although its age has not taken it.
+SELECT EXISTS (SELECT 1 FROM audit_log a WHERE a.id < @id AND NOT EXISTS (SELECT 1 FROM audit_log b WHERE b.id = @id));

@@ -43,8 +43,12 @@ SELECT u.package, u.version, u.path, CAST(u.size_bytes AS BIGINT) AS size_bytes,
             v.id / CAST(@ids_per_milli AS BIGINT) + CAST(@id_epoch AS BIGINT)) AS used
     FROM packages p JOIN versions v ON v.package_id = p.id WHERE p.repository_id = @repository_id
     UNION ALL
-    SELECT p.name, '', f.path, b.size_bytes, f.created_at
+    SELECT p.name, '', f.path, b.size_bytes, f.id / CAST(@ids_per_milli AS BIGINT) + CAST(@id_epoch AS BIGINT)
     FROM packages p JOIN files f ON f.package_id = p.id JOIN blobs b ON b.id = f.blob_id
     WHERE p.repository_id = @repository_id AND f.version_id IS NULL
       AND NOT EXISTS (SELECT 1 FROM edges e WHERE e.package_id = p.id AND e.kind = 'needs' AND e.target = f.path)
 ) u ORDER BY u.used, u.package, u.version LIMIT @page_size;
+
+-- name: RenewRepositoryVersions :exec
+UPDATE versions SET restored_at = @restored_at
+WHERE deleted_at = 0 AND package_id IN (SELECT p.id FROM packages p WHERE p.repository_id = @repository_id);
