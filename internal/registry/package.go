@@ -164,11 +164,20 @@ func (p *Package) admitFile(ctx context.Context, src source, pol *policy, f *Fil
 	return err
 }
 
-// storedFile fails with errAbsent.
+// storedFile fails with errAbsent. That is cached too, since every read from a
+// lower member first misses in the higher ones.
 func (reg *Registry) storedFile(ctx context.Context, src source, path string) (*File, error) {
-	return reg.files.Get(ctx, entryKey{src.key, path}, src.stamp, func(ctx context.Context) (*File, error) {
-		return reg.loadFile(ctx, src, path)
+	file, err := reg.files.Get(ctx, entryKey{src.key, path}, src.stamp, func(ctx context.Context) (*File, error) {
+		file, err := reg.loadFile(ctx, src, path)
+		if errors.Is(err, errAbsent) {
+			return nil, nil
+		}
+		return file, err
 	})
+	if err == nil && file == nil {
+		return nil, errAbsent
+	}
+	return file, err
 }
 
 func (reg *Registry) loadFile(ctx context.Context, src source, path string) (*File, error) {
