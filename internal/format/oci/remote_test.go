@@ -43,7 +43,7 @@ func requireTagged(t *testing.T, node *apptest.Node, tag string, o rig.OCIObject
 // age makes all that the node has seen two days older.
 func age(t *testing.T, node *apptest.Node) {
 	t.Helper()
-	for table, column := range map[string]string{"sightings": "seen_at", "versions": "created_at"} {
+	for table, column := range map[string]string{"sightings": "seen_at", "versions": "created_at", "files": "created_at"} {
 		_, err := node.App.Store.DB().ExecContext(t.Context(), fmt.Sprintf("UPDATE %s SET %s = %[2]s - %d", table, column, (48*time.Hour).Milliseconds()))
 		require.NoError(t, err)
 	}
