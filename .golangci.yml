@@ -110,3 +110,5 @@ linters:
     rules:
       - path: _test\.go
         linters: [bodyclose, noctx, unparam]
+      # A test joins a handful of strings.
+      - { path: _test\.go, text: stringsbuilder }

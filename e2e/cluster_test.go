@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -38,7 +39,7 @@ func newCluster(t *testing.T, flags ...string) *cluster {
 // node describes a node, whose own flags win over the cluster's.
 func (c *cluster) node(flags ...string) *rig.Larder {
 	node := testenv.NewLarder(c.t, c.flags...)
-	node.Flags = append(node.Flags[:len(node.Flags):len(node.Flags)], flags...)
+	node.Flags = append(slices.Clip(node.Flags), flags...)
 	return node
 }
 

@@ -147,7 +147,11 @@ func TestNPMLoginAndLogout(t *testing.T) {
 		_, err := session.Get(ctx, session.path()+honey1.Path())
 		require.NoError(t, err)
 		user.run("logout")
-		_, err = session.Get(ctx, session.path()+honey1.Path())
+		// Other nodes learn of it within a second.
+		require.Eventually(t, func() bool {
+			_, err = session.Get(ctx, session.path()+honey1.Path())
+			return err != nil
+		}, time.Minute, 50*time.Millisecond)
 		requireStatus(t, http.StatusUnauthorized, err)
 	})
 }

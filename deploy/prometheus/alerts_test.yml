@@ -116,3 +116,16 @@ tests:
       - expr: count by (counter_family) (ALERTS{alertname="LarderNodeUnreachable", alertstate="firing"})
         eval_time: 7m
         exp_samples: [{labels: '{}', value: 1}]
+
+  - name: a refusal to collect must last
+    interval: 1m
+    input_series:
+      - series: 'larder_gc_refusing{job="larder", instance="a"}'
+        values: '0 1 0 1x9'
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="LarderCollectionRefusing", alertstate="firing"})
+        eval_time: 6m
+        exp_samples: []
+      - expr: count by (job) (ALERTS{alertname="LarderCollectionRefusing", alertstate="firing"})
+        eval_time: 9m
+        exp_samples: [{labels: '{job="larder"}', value: 1}]

@@ -24,7 +24,7 @@ func (q quiet) Enabled(ctx context.Context, level slog.Level) bool {
 
 func (q quiet) Handle(ctx context.Context, record slog.Record) (err error) {
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // Stopping interrupts queries, which is no news.
+		return nil // Stopping interrupts queries, which is no news.
 	}
 	ration, _ := q.messages.LoadOrStore(record.Message, &rate.Sometimes{Interval: time.Minute})
 	ration.(*rate.Sometimes).Do(func() { err = q.Handler.Handle(ctx, record) })

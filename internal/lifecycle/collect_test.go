@@ -29,7 +29,7 @@ func (w world) plant(made, written time.Time) string {
 	return path
 }
 
-func hoursAgo(hours time.Duration) time.Time { return time.Now().Add(-hours * time.Hour) }
+func hoursAgo(hours int) time.Time { return time.Now().Add(-time.Duration(hours) * time.Hour) }
 
 func TestOrphansGoAfterTheGraceAndNothingElseDoes(t *testing.T) {
 	each(t, func(t *testing.T, w world) {
@@ -217,7 +217,7 @@ func TestDamageIsNeverServedAndAPushRepairsIt(t *testing.T) {
 
 		for version, content := range contents {
 			require.Less(t, w.putJar(version, content).Status, 300)
-			assert.True(t, content == string(w.Get(jar(version)).Want(http.StatusOK).Body), version)
+			assert.Equal(t, content, string(w.Get(jar(version)).Want(http.StatusOK).Body), version)
 		}
 		assert.Empty(t, w.verify())
 		w.collect()

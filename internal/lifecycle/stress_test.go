@@ -127,13 +127,19 @@ func (p *pusher) act(round int) {
 	}
 }
 
+// neighbour is a second node where the database allows one, and else the same.
+func neighbour(t *testing.T, w world, flags []string) world {
+	t.Helper()
+	if w.databaseURL == "" {
+		return w
+	}
+	return start(t, w.databaseURL, w.Blobs, flags...)
+}
+
 func TestNoRaceLosesWhatWasAcknowledged(t *testing.T) {
 	flags := []string{"--trash-retention=50ms", "--gc-grace=50ms"}
 	each(t, func(t *testing.T, w world) {
-		nodes := []world{w, w}
-		if w.databaseURL != "" {
-			nodes[1] = start(t, w.databaseURL, w.Blobs, flags...)
-		}
+		nodes := []world{w, neighbour(t, w, flags)}
 		w.API(http.MethodPost, "/namespaces/main/repositories", `{"name":"second","format":"oci"}`).Want(http.StatusCreated)
 		w.keep("images", `{"keep_last":1,"keep_matching":["keep*"]}`)
 		w.keep("second", `{"keep_matching":["keep*"]}`)

@@ -33,10 +33,10 @@ func (reg *Registry) remoteFile(ctx context.Context, src source, path string) (*
 	}
 	fill := reg.startFill(src, from, path, cached)
 	if cached != nil {
-		if fill.waitBriefly(ctx, from) != nil {
-			return cached, nil
+		if refreshed := fill.waitBriefly(ctx, from) == nil; refreshed {
+			return fill.state.file, nil
 		}
-		return fill.state.file, nil
+		return cached, nil
 	}
 	if last == nil || !last.absent {
 		return begun(ctx, fill, nil, from)

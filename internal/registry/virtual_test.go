@@ -149,7 +149,7 @@ func publishingThrough(t *testing.T, w *world) {
 		return dev.As(apptest.Decode[auth.Token](answer.Want(http.StatusCreated)).Secret)
 	}
 	attempt(narrowed(auth.Viewer)).Want(http.StatusForbidden)
-	rel := w.dialect.publish(narrowed(auth.Contributor), all.root, "lib", "1.0.0", 500)
+	rel := w.publish(narrowed(auth.Contributor), all.root, "lib", "1.0.0", 500)
 	team.serves(rel)
 	all.serves(rel)
 	assert.Empty(t, up.asked("lib"))

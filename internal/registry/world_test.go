@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -127,7 +128,7 @@ func (w *world) create(namespace, name, settings string) repo {
 	w.t.Helper()
 	name = fmt.Sprintf("%s-%d", name, w.id)
 	w.API(http.MethodPost, "/namespaces/"+namespace+"/repositories", `{"name":%q,"format":%q%s}`, name, w.format, settings).Want(http.StatusCreated)
-	return repo{w, name, w.dialect.root(namespace, name), "/namespaces/" + namespace + "/repositories/" + name}
+	return repo{w, name, w.root(namespace, name), "/namespaces/" + namespace + "/repositories/" + name}
 }
 
 func (w *world) hosted(name string) repo { return w.create("main", name, "") }
@@ -148,7 +149,7 @@ func (w *world) virtual(name, more string, members ...repo) repo {
 func (r repo) publish(name, version string) release { return r.publishSized(name, version, 500) }
 
 func (r repo) publishSized(name, version string, size int64) release {
-	return r.w.dialect.publish(r.w.Client, r.root, name, version, size)
+	return r.w.publish(r.w.Client, r.root, name, version, size)
 }
 
 func (r repo) get(path string, headers ...string) apptest.Response {
@@ -234,9 +235,7 @@ func (up *upstreamServer) asked(part string) (found []*http.Request) {
 
 // begin sends the honest status and headers, and then body.
 func begin(w http.ResponseWriter, honest *httptest.ResponseRecorder, body []byte) {
-	for name, values := range honest.Header() {
-		w.Header()[name] = values
-	}
+	maps.Copy(w.Header(), honest.Header())
 	w.WriteHeader(honest.Code)
 	_, _ = w.Write(body)
 	_ = http.NewResponseController(w).Flush()

@@ -192,7 +192,7 @@ type explainedBody struct {
 
 func (b explainedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && err != io.EOF { //nolint:errorlint // A wrapped EOF is a stream that broke off.
 		err = b.endpoint.explain(fmt.Errorf("its answer broke off: %w", err))
 	}
 	return n, err

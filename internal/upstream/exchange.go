@@ -101,7 +101,7 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 	b.watchdog.Reset(b.patience)
 	defer b.watchdog.Stop()
 	n, err := b.ReadCloser.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && err != io.EOF { //nolint:errorlint // A wrapped EOF is a stream that broke off.
 		err = cmp.Or(context.Cause(b.ctx), err)
 	}
 	return n, err
