@@ -19,7 +19,7 @@ import (
 const FirstNamespace = "main"
 
 // reservedNames are first segments that the server's own routes use.
-var reservedNames = []string{"api", "healthz", "metrics", "readyz", "ui", "v2"}
+var reservedNames = []string{"api", "debug", "healthz", "metrics", "readyz", "ui", "v2"}
 
 // Namespace groups repositories, which share their bytes and a quota.
 type Namespace struct {

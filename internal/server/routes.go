@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"net/http/pprof"
 	"strings"
 	"time"
 
@@ -70,7 +71,8 @@ func NewHandler(o Options) *Handler {
 	own := []Mount{
 		{Name: "health", Root: "healthz", Handler: probe(func(context.Context) error { return nil })},
 		{Name: "health", Root: "readyz", Handler: probe(o.Ready)},
-		{Name: "metrics", Root: "metrics", Handler: metrics(o.Auth, o.Metrics)},
+		{Name: "metrics", Root: "metrics", Handler: guarded(o.Auth, (*auth.Principal).NeedMetrics, promhttp.HandlerFor(o.Metrics, promhttp.HandlerOpts{}))},
+		{Name: "profile", Root: "debug", Handler: guarded(o.Auth, mayProfile, profiles())},
 	}
 	for _, mount := range append(own, o.Mounts...) {
 		if rt := (&route{mount.Handler, meters.route(mount.Name)}); mount.Root != "" {
@@ -155,17 +157,27 @@ func probe(check func(context.Context) error) httpx.Handler {
 	}
 }
 
-func metrics(users *auth.Service, gatherer prometheus.Gatherer) httpx.Handler {
-	scrape := promhttp.HandlerFor(gatherer, promhttp.HandlerOpts{})
+// guarded serves only the callers whom need lets pass.
+func guarded(users *auth.Service, need func(*auth.Principal) error, next http.Handler) httpx.Handler {
 	return func(w http.ResponseWriter, r *http.Request, _ []string) {
 		caller, err := users.Authenticate(r)
 		if err == nil {
-			err = caller.NeedMetrics()
+			err = need(caller)
 		}
 		if err != nil {
 			httpx.Problem(w, err)
 			return
 		}
-		scrape.ServeHTTP(w, r)
+		next.ServeHTTP(w, r)
 	}
+}
+
+func mayProfile(caller *auth.Principal) error { return caller.NeedAdministrator("profile the server") }
+
+// profiles leaves out pprof's cmdline, since flags may hold secrets.
+func profiles() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+	mux.HandleFunc("GET /debug/pprof/", pprof.Index)
+	return mux
 }
