@@ -37,5 +37,5 @@ generate:
 	go test ./internal/cli -run TestDocsFollowTheCode -update
 
 bench:
-	@scripts/tools bench postgres redis-server weed verdaccio docker-registry
+	@scripts/tools bench test
 	go run ./bench $(ARGS)

@@ -175,7 +175,7 @@ func (l countingLab) throughput(ctx context.Context, w io.Writer) (err error) {
 	for round := range max(1, l.passes*int(l.duration/slice)) {
 		for i := range ways {
 			way := ways[(round+i*(1+2*(round/len(ways)%2)))%len(ways)] // No way always follows the same one.
-			c := contender{work: s.repeat(connections, s.request(http.MethodGet, way, nil), downloadBody)}
+			c := contender{server: s.server, work: s.repeat(connections, s.request(http.MethodGet, way, nil), downloadBody)}
 			sample, err := c.pass(ctx, slice)
 			if err != nil {
 				return err

@@ -19,8 +19,8 @@ var clusterNPM = format{
 	name: "cluster/npm", subject: clusterNode, repository: npm.repository, path: npm.path, peers: npm.peers,
 	rows: []row{
 		{name: "packument-5", prepare: npmPackument(5), target: 5},
-		{name: "tarball-20KB", prepare: npmTarball(20_000), target: 5, downloads: 1},
-		{name: "tarball-1MB", prepare: npmTarball(1_000_000), downloads: 1},
+		{name: "tarball-20KB", prepare: npmTarball(20_000, connections), target: 5, downloads: 1},
+		{name: "tarball-1MB", prepare: npmTarball(1_000_000, connections), downloads: 1},
 		{name: "publish-4KB", prepare: npmPublish},
 	},
 }
@@ -32,9 +32,6 @@ var clusterMaven = format{
 
 // clusterNode is one node on PostgreSQL and S3, which share its cores.
 var clusterNode = &peer{name: "Larder on PostgreSQL and S3", configure: configureClusterNode, signIn: signInToLarder}
-
-// A cost is what a node has asked of its services, background work included.
-type cost struct{ statements, s3Calls int64 }
 
 func configureClusterNode(ctx context.Context, s *server) error {
 	postgres, err := rig.StartPostgres(ctx, "shared_preload_libraries=pg_stat_statements")
@@ -77,38 +74,18 @@ func configureClusterNode(ctx context.Context, s *server) error {
 	return s.runLarder("--database-url", databaseURL, "--storage-url", rig.StorageURL(counter.URL, "blobs"))
 }
 
-// metered adds what a pass costs to the contender's account, if its server keeps one.
-func (c *contender) metered(ctx context.Context, pass func() (sample, error)) (sample, error) {
-	if c.server.spent == nil {
-		return pass()
-	}
-	before, err := c.server.spent(ctx)
-	if err != nil {
-		return sample{}, err
-	}
-	taken, err := pass()
-	if err != nil {
-		return sample{}, err
-	}
-	after, err := c.server.spent(ctx)
-	c.cost.statements += after.statements - before.statements
-	c.cost.s3Calls += after.s3Calls - before.s3Calls
-	c.requests += int64(taken.operations)
-	return taken, err
-}
-
 func reportCosts(w io.Writer, results []result) {
 	begun := false
 	for _, r := range results {
 		own := r.contenders[0]
-		if own.requests == 0 {
+		if own.server.spent == nil {
 			continue
 		}
 		if !begun {
 			heading(w, "Work", "SQL statements per request", "S3 calls per request")
 			begun = true
 		}
-		each := func(total int64) string { return fmt.Sprintf("%.3f", float64(total)/float64(own.requests)) }
-		line(w, r.name, each(own.cost.statements), each(own.cost.s3Calls))
+		each := func(total int64) string { return fmt.Sprintf("%.3f", float64(total)/float64(own.operations)) }
+		line(w, r.name, each(own.spent.statements), each(own.spent.s3Calls))
 	}
 }

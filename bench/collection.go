@@ -86,7 +86,7 @@ func measureCollection(ctx context.Context, w io.Writer, opts options) (err erro
 }
 
 func (l collectionLab) fill(ctx context.Context) error {
-	fill := load{addr: l.site.addr, clients: connections, limit: l.blobs, operation: func(c *conn, i int) error {
+	fill := load{to: l.site.server, clients: connections, limit: l.blobs, operation: func(c *conn, i int) error {
 		path := fmt.Sprintf("/main/maven/maven/bench/a%d/%d/a%[1]d-%[2]d.jar", i/blobsPerPackage, i%blobsPerPackage)
 		return c.do(l.site.request(http.MethodPut, path, []byte(path)), http.StatusCreated, nil)
 	}}
@@ -115,7 +115,7 @@ func (l collectionLab) idleSweep(ctx context.Context) (time.Duration, error) {
 
 // collectUnderLoad returns the median p99 of one-second passes, before and during the collection.
 func (l collectionLab) collectUnderLoad(ctx context.Context) (took, quiet, busy time.Duration, _ error) {
-	work, err := npmTarball(20_000)(ctx, site{l.site.server, npmPath})
+	work, err := npmTarball(20_000, connections)(ctx, site{l.site.server, npmPath})
 	if err != nil {
 		return 0, 0, 0, err
 	}

@@ -3,13 +3,17 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"net/http/httputil"
 	"strconv"
 	"time"
+
+	"github.com/klauspost/compress/gzip"
 )
 
 // A request is ready for the wire, so that sending it costs one system call.
@@ -23,15 +27,25 @@ func (r request) String() string {
 // A conn is an HTTP/1.1 client on one connection. net/http's client costs more
 // per request than the servers under test, and would hide their differences.
 type conn struct {
-	addr    string
+	to      *server
 	socket  net.Conn
 	reader  *bufio.Reader
 	headers []byte // of the last response
 	matcher matcher
+
+	body, unzipped bytes.Buffer
+	unzipper       gzip.Reader
 }
 
-func newConn(addr string) *conn {
-	return &conn{addr: addr, reader: bufio.NewReaderSize(nil, 128<<10)}
+func newConn(to *server) *conn {
+	return &conn{to: to, reader: bufio.NewReaderSize(nil, 128<<10)}
+}
+
+func (c *conn) dial() (net.Conn, error) {
+	if c.to.secure {
+		return tls.Dial("tcp", c.to.addr, nil) //nolint:noctx // Loopback answers at once.
+	}
+	return net.Dial("tcp", c.to.addr) //nolint:noctx // Loopback answers at once.
 }
 
 func (c *conn) close() {
@@ -49,6 +63,26 @@ func (c *conn) expect(r request, status int, body []byte) error {
 	}
 	if missing := len(c.matcher.rest); missing > 0 {
 		return fmt.Errorf("%s: %w: %d bytes short", r, errWrongBody, missing)
+	}
+	return nil
+}
+
+// find sends r, and fails unless the answer, gzipped or not, holds text.
+func (c *conn) find(r request, text string) error {
+	c.body.Reset()
+	if err := c.do(r, http.StatusOK, &c.body); err != nil {
+		return err
+	}
+	body := c.body.Bytes()
+	if c.unzipper.Reset(&c.body) == nil {
+		c.unzipped.Reset()
+		if _, err := c.unzipped.ReadFrom(&c.unzipper); err != nil {
+			return fmt.Errorf("%s: %w", r, err)
+		}
+		body = c.unzipped.Bytes()
+	}
+	if !bytes.Contains(body, []byte(text)) {
+		return fmt.Errorf("%s: %w: it lacks %s", r, errWrongBody, text)
 	}
 	return nil
 }
@@ -80,7 +114,7 @@ func (c *conn) do(r request, status int, sink io.Writer) error {
 // send writes r and reads the answer up to its body.
 func (c *conn) send(r request) (status int, err error) {
 	if c.socket == nil {
-		if c.socket, err = net.Dial("tcp", c.addr); err != nil { //nolint:noctx // Loopback answers at once.
+		if c.socket, err = c.dial(); err != nil {
 			return 0, err
 		}
 		c.reader.Reset(c.socket)

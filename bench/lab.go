@@ -30,13 +30,16 @@ type peer struct {
 	upstream *peer
 	// extra leaves its footprint out of the report.
 	extra bool
+	// store, if set, names a data folder that -keep leaves for the next run.
+	store string
 }
 
 // A server is a peer that runs.
 type server struct {
-	peer *peer
-	addr string // a free one, to begin with
-	dir  string // empty, and writable by an unprivileged program
+	peer   *peer
+	addr   string // a free one, to begin with
+	secure bool   // It speaks TLS.
+	dir    string // empty, and writable by an unprivileged program
 	// readAuth and writeAuth are Authorization headers, or empty for none.
 	readAuth, writeAuth string
 	admin               rig.Client // of Larder
@@ -44,6 +47,7 @@ type server struct {
 
 	start   func(context.Context) (*rig.Process, error)
 	process *rig.Process
+	pid     int // of a server that was already running, if it is known
 	idleRSS int64
 
 	// services stop what the server stands on, and spent tells what it has asked of them.
@@ -59,9 +63,27 @@ func (s *server) serve(tool string, command rig.Command, readyPath string) (err 
 	}
 	command.Dir, command.Env = s.dir, append(command.Env, "HOME="+s.dir)
 	s.start = func(ctx context.Context) (*rig.Process, error) {
-		return command.Serve(ctx, rig.Answers("http://"+s.addr+readyPath))
+		return command.Serve(ctx, rig.Answers(s.url()+readyPath))
 	}
 	return nil
+}
+
+func (s *server) url() string {
+	if s.secure {
+		return "https://" + s.addr
+	}
+	return "http://" + s.addr
+}
+
+// restart returns how long the server took to be ready again.
+func (s *server) restart(ctx context.Context) (took time.Duration, err error) {
+	if err := s.process.Signal(syscall.SIGTERM); err != nil {
+		return 0, err
+	}
+	_ = s.process.Wait() // not every peer exits with 0
+	began := time.Now()
+	s.process, err = s.start(ctx)
+	return time.Since(began), err
 }
 
 func (s *server) writeFile(name string, content []byte) error {
@@ -95,7 +117,9 @@ func (s *server) runLarder(flags ...string) error {
 	if err != nil {
 		return err
 	}
-	s.addr, s.admin = node.Addr.String(), node.Client
+	s.addr = node.Addr.String()
+	node.URL = s.url()
+	s.admin = node.Client
 	s.start = func(ctx context.Context) (*rig.Process, error) {
 		err := node.Start(ctx)
 		return node.Process, err
@@ -128,11 +152,10 @@ func (l *lab) server(ctx context.Context, p *peer) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	dir, err := rig.UnprivilegedDir("larder-bench-")
+	dir, err := l.folder(p)
 	if err != nil {
 		return nil, err
 	}
-	l.dirs = append(l.dirs, dir)
 	s := &server{peer: p, addr: addr.String(), dir: dir}
 	if p.upstream != nil {
 		if s.upstream, err = l.server(ctx, p.upstream); err != nil {
@@ -156,6 +179,16 @@ func (l *lab) server(ctx context.Context, p *peer) (*server, error) {
 	return s, err
 }
 
+func (l *lab) folder(p *peer) (string, error) {
+	if l.keep && p.store != "" {
+		dir := filepath.Join(os.TempDir(), "larder-bench-"+p.store)
+		return dir, os.MkdirAll(dir, 0o755)
+	}
+	dir, err := rig.UnprivilegedDir("larder-bench-")
+	l.dirs = append(l.dirs, dir)
+	return dir, err
+}
+
 // A footprint is what a server costs apart from its speed.
 type footprint struct {
 	name             string
@@ -173,14 +206,8 @@ func (l *lab) footprints(ctx context.Context) ([]footprint, error) {
 		peakRSS, _ := s.process.PeakRSS()
 		starts := make([]time.Duration, l.passes)
 		for i := range starts {
-			err := s.process.Signal(syscall.SIGTERM)
-			if err == nil {
-				_ = s.process.Wait() // not every peer exits with 0
-				began := time.Now()
-				s.process, err = s.start(ctx)
-				starts[i] = time.Since(began)
-			}
-			if err != nil {
+			var err error
+			if starts[i], err = s.restart(ctx); err != nil {
 				return nil, fmt.Errorf("restart %s: %w", s.peer.name, err)
 			}
 		}

@@ -44,7 +44,7 @@ func (s site) request(method, path string, body []byte, headers ...string) reque
 
 // call sends one request, which must get the given status, outside any pass.
 func (s site) call(r request, status int) ([]byte, error) {
-	c := newConn(s.addr)
+	c := newConn(s.server)
 	defer c.close()
 	var body bytes.Buffer
 	err := c.do(r, status, &body)
@@ -54,29 +54,30 @@ func (s site) call(r request, status int) ([]byte, error) {
 // repeat is the workload that sends one read again and again, and wants the
 // same body each time.
 func (s site) repeat(clients int, r request, body []byte) workload {
-	return func(context.Context, time.Duration) (load, error) {
-		return load{addr: s.addr, clients: clients, limit: math.MaxInt, operation: func(c *conn, _ int) error {
-			return c.expect(r, http.StatusOK, body)
-		}}, nil
-	}
+	return load{to: s.server, clients: clients, limit: math.MaxInt, operation: func(c *conn, _ int) error {
+		return c.expect(r, http.StatusOK, body)
+	}}.always
 }
 
 // create is the load that sends every write once, and wants 201 for each.
 func (s site) create(clients int, requests []request) load {
-	return load{addr: s.addr, clients: clients, limit: len(requests), operation: func(c *conn, i int) error {
+	return load{to: s.server, clients: clients, limit: len(requests), operation: func(c *conn, i int) error {
 		return c.do(requests[i], http.StatusCreated, nil)
 	}}
 }
 
 // A load is the work of one pass.
 type load struct {
-	addr    string
+	to      *server
 	clients int
 	// limit ends the pass early, after this many operations.
 	limit int
 	// operation does the i'th piece of work, and fails on a wrong answer.
 	operation func(c *conn, i int) error
 }
+
+// always is the workload whose passes are all alike.
+func (l load) always(context.Context, time.Duration) (load, error) { return l, nil }
 
 // A sample is what one pass measured.
 type sample struct {
@@ -104,7 +105,7 @@ func (l load) run(ctx context.Context, duration time.Duration) (sample, error) {
 	began := time.Now()
 	for client := range l.clients {
 		clients.Go(func() error {
-			c := newConn(l.addr)
+			c := newConn(l.to)
 			defer c.close()
 			for now := time.Now(); ctx.Err() == nil; {
 				i := int(next.Add(1) - 1)

@@ -24,16 +24,23 @@ var formats = append([]format{
 	npm,
 	oci,
 	maven,
+	scale,
+	secured,
+	clientsNPM,
+	clientsMaven,
+	clientsOCI,
 	clusterNPM,
 	clusterMaven,
 }, remoteFormats...)
 
 type options struct {
-	rows     *regexp.Regexp
-	duration time.Duration
-	passes   int
-	alone    bool
-	blobs    int
+	rows            *regexp.Regexp
+	duration        time.Duration
+	passes          int
+	alone           bool
+	blobs           int
+	keep            bool
+	chart, profiles string
 }
 
 func main() {
@@ -47,6 +54,9 @@ func main() {
 	flag.IntVar(&opts.passes, "passes", 3, "passes of each row on each server; the median is reported")
 	flag.BoolVar(&opts.alone, "alone", false, "measure Larder without its peers")
 	flag.IntVar(&opts.blobs, "blobs", 100_000, "how many blobs the row collection collects")
+	flag.BoolVar(&opts.keep, "keep", false, "leave the large stores in -dir, and use those that are there")
+	flag.StringVar(&opts.chart, "chart", "", "draw the ratios to the fastest peers into this SVG `file`")
+	flag.StringVar(&opts.profiles, "profiles", "", "write a CPU profile of Larder for each row into this `folder`")
 	dir := flag.String("dir", "/var/tmp", "`folder` for the servers' data; on a disk, or syncing costs nothing")
 	flag.Parse()
 
@@ -80,6 +90,10 @@ func run(opts options) (err error) {
 	lab := &lab{options: opts}
 	defer func() { err = errors.Join(err, lab.close()) }()
 
+	if err := lab.certify(); err != nil {
+		return err
+	}
+
 	var results []result
 	for _, format := range formats {
 		for _, row := range format.rows {
@@ -98,6 +112,11 @@ func run(opts options) (err error) {
 		return err
 	}
 	report(os.Stdout, opts, results, footprints)
+	if opts.chart != "" {
+		if err := os.WriteFile(opts.chart, chart(results), 0o644); err != nil {
+			return err
+		}
+	}
 	if opts.rows.MatchString(collectionRow) {
 		if err := measureCollection(ctx, os.Stdout, opts); err != nil {
 			return fmt.Errorf("%s: %w", collectionRow, err)

@@ -15,8 +15,8 @@ var maven = format{
 	name: "maven", repository: "maven", path: "/main/maven/maven",
 	peers: []host{{gitea, "/api/packages/bench/maven"}},
 	rows: []row{
-		{name: "file-20KB", prepare: mavenFile, target: 15, downloads: 1},
-		{name: "put-20KB", prepare: mavenPut, target: 4},
+		{name: "file-20KB", prepare: mavenFile, target: 15, downloads: 1, references: []reference{staticFile(20_000, connections, 0)}},
+		{name: "put-20KB", prepare: mavenPut, target: 4, references: []reference{syncedFiles(1, 20_000)}},
 	},
 }
 

@@ -11,15 +11,14 @@ import (
 )
 
 // nginx is no registry. It shows how fast this machine can serve a file at all.
-var nginx = &peer{
-	name: "nginx", extra: true,
-	configure: func(_ context.Context, s *server) error {
-		if err := s.writeFile("nginx.conf", fmt.Appendf(nil, nginxConfig, s.addr, s.dir)); err != nil {
-			return err
-		}
-		command := rig.Command{Args: []string{"-p", s.dir, "-c", "nginx.conf", "-e", "stderr"}, KillSignal: syscall.SIGTERM}
-		return s.serve("nginx", command, "/nginx.conf")
-	},
+var nginx = &peer{name: "nginx", extra: true, configure: func(_ context.Context, s *server) error { return s.runNginx(s.addr) }}
+
+func (s *server) runNginx(listen string) error {
+	if err := s.writeFile("nginx.conf", fmt.Appendf(nil, nginxConfig, listen, s.dir)); err != nil {
+		return err
+	}
+	command := rig.Command{Args: []string{"-p", s.dir, "-c", "nginx.conf", "-e", "stderr"}, KillSignal: syscall.SIGTERM}
+	return s.serve("nginx", command, "/nginx.conf")
 }
 
 const nginxConfig = `
@@ -27,7 +26,8 @@ daemon off;
 user nobody nogroup;
 pid nginx.pid;
 worker_processes 2;
-events {}
+worker_rlimit_nofile 4096;
+events { worker_connections 2048; }
 http {
 	sendfile on;
 	tcp_nopush on;

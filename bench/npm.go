@@ -8,8 +8,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	mathrand "math/rand/v2"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/larder-registry/larder/internal/rig"
@@ -19,23 +21,31 @@ const npmPath = "/main/npm/npm"
 
 var npm = format{
 	name: "npm", repository: "npm", path: npmPath,
-	peers: []host{{verdaccio, ""}},
+	peers: []host{npmVerdaccio},
 	rows: []row{
-		{name: "packument-5", prepare: npmPackument(5), target: 20},
-		{name: "packument-500-gzip", prepare: npmPackument(500, "Accept-Encoding: gzip"), target: 100},
+		{name: "packument-5", prepare: npmPackument(5), target: 20, references: []reference{staticFile(3_000, connections, 0)}},
+		{name: "packument-500-gzip", prepare: npmPackument(500, acceptGzip), target: 100},
 		{
-			name: "tarball-20KB", prepare: npmTarball(20_000), target: 15, downloads: 1,
+			name: "tarball-20KB", prepare: npmTarball(20_000, connections), target: 15, downloads: 1,
 			references: []reference{staticFile(20_000, connections, 0.5)},
 		},
-		{name: "publish-4KB", prepare: npmPublish, target: 4},
 		{
-			name: "publish-500th", prepare: npmPublishInto(1, 490, 20), target: 3,
-			references: []reference{
-				{name: "Larder, the 5th", host: host{larder, npmPath}, prepare: npmPublishInto(20, 4, 1), target: 1},
-			},
+			name: "tarball-1000-connections", prepare: npmTarball(20_000, 1000), target: 2, downloads: 1,
+			references: []reference{staticFile(20_000, 1000, 0)},
+		},
+		{name: "publish-4KB", prepare: npmPublish, target: 4, references: []reference{syncedFiles(1, 4_000)}},
+		{name: "reads-with-10%-publishes", prepare: npmMixed, target: 2},
+		{
+			name: "publish-500th", prepare: npmPublishAfter(460), target: 3,
+			peers:      []reference{npmVerdaccio.given(npmPublishAfter(460)), host{gitea, "/api/packages/bench/npm"}.given(npmPublishAfter(460))},
+			references: []reference{{name: "Larder, the 5th", host: host{larder, npmPath}, prepare: npmPublishNth(5), target: 1}},
 		},
 	},
 }
+
+const acceptGzip = "Accept-Encoding: gzip"
+
+var npmVerdaccio = host{verdaccio, ""}
 
 var verdaccio = &peer{name: "Verdaccio", configure: configurePeer(rig.Verdaccio, "")}
 
@@ -62,11 +72,17 @@ func npmPublishRequests(s site, name string, n int) []request {
 	return requests
 }
 
+// storeVersions publishes a new package outside any pass.
+func (s site) storeVersions(ctx context.Context, versions int) (name string, _ error) {
+	name = newPackageName()
+	return name, s.create(1, npmPublishRequests(s, name, versions)).finish(ctx)
+}
+
 // npmPackument reads the full packument of a package with this many versions.
 func npmPackument(versions int, headers ...string) preparer {
 	return func(ctx context.Context, s site) (workload, error) {
-		name := newPackageName()
-		if err := s.create(1, npmPublishRequests(s, name, versions)).finish(ctx); err != nil {
+		name, err := s.storeVersions(ctx, versions)
+		if err != nil {
 			return nil, err
 		}
 		read := s.request(http.MethodGet, "/"+name, nil, append(headers, "Accept: application/json")...)
@@ -93,11 +109,11 @@ func checkPackument(body []byte, versions int) error {
 	return nil
 }
 
-func npmTarball(size int64) preparer {
+func npmTarball(size int64, clients int) preparer {
 	return func(_ context.Context, s site) (workload, error) {
 		p := npmVersion(newPackageName(), 0, size)
 		_, err := s.call(npmPublishRequest(s, p), http.StatusCreated)
-		return s.repeat(connections, s.request(http.MethodGet, p.TarballPath(), nil), p.Tarball()), err
+		return s.repeat(clients, s.request(http.MethodGet, p.TarballPath(), nil), p.Tarball()), err
 	}
 }
 
@@ -113,16 +129,69 @@ func npmPublish(_ context.Context, s site) (workload, error) {
 	}, nil
 }
 
-// npmPublishInto times one client adding versions to packages that have some.
-func npmPublishInto(packages, existing, added int) preparer {
+// publishesPerPass is few, so that a package stays near the size that its row names.
+const publishesPerPass = 40
+
+// npmPublishAfter times one client adding versions to a package that has some.
+func npmPublishAfter(existing int) preparer {
+	return func(ctx context.Context, s site) (workload, error) {
+		name, err := s.storeVersions(ctx, existing)
+		next := existing
+		return func(context.Context, time.Duration) (load, error) {
+			requests := make([]request, publishesPerPass)
+			for i := range requests {
+				requests[i] = npmPublishRequest(s, npmVersion(name, next+i, 4_000))
+			}
+			next += len(requests)
+			return s.create(1, requests), nil
+		}, err
+	}
+}
+
+// npmPublishNth times one client adding the n'th version to several packages.
+func npmPublishNth(n int) preparer {
 	return func(_ context.Context, s site) (workload, error) {
 		return func(ctx context.Context, _ time.Duration) (load, error) {
-			var earlier, timed []request
-			for range packages {
-				requests := npmPublishRequests(s, newPackageName(), existing+added)
-				earlier, timed = append(earlier, requests[:existing]...), append(timed, requests[existing:]...)
+			requests := make([]request, publishesPerPass)
+			for i := range requests {
+				name, err := s.storeVersions(ctx, n-1)
+				if err != nil {
+					return load{}, err
+				}
+				requests[i] = npmPublishRequest(s, npmVersion(name, n-1, 4_000))
 			}
-			return s.create(1, timed), s.create(1, earlier).finish(ctx)
+			return s.create(1, requests), nil
 		}, nil
 	}
+}
+
+// npmMixed reads the packuments of 50 packages, and with every tenth request
+// publishes into one of them. A read must list what was acknowledged before it.
+func npmMixed(_ context.Context, s site) (workload, error) {
+	const packages, operations = 50, 10_000
+	return func(ctx context.Context, _ time.Duration) (_ load, err error) {
+		var (
+			names     [packages]string
+			reads     [packages]request
+			newest    [packages]atomic.Int64
+			publishes [operations / 10]request
+		)
+		for p := range names {
+			if names[p], err = s.storeVersions(ctx, 1); err != nil {
+				return load{}, err
+			}
+			reads[p] = s.request(http.MethodGet, "/"+names[p], nil, "Accept: application/json")
+		}
+		for i := range publishes {
+			publishes[i] = npmPublishRequest(s, npmVersion(names[i%packages], 1+i/packages, 4_000))
+		}
+		return load{to: s.server, clients: connections, limit: operations, operation: func(c *conn, i int) error {
+			if n := i / 10; i%10 == 0 {
+				defer newest[n%packages].Store(int64(1 + n/packages))
+				return c.do(publishes[n], http.StatusCreated, nil)
+			}
+			p := mathrand.N(packages)
+			return c.find(reads[p], fmt.Sprintf(`"1.%d.0"`, newest[p].Load()))
+		}}, nil
+	}, nil
 }

@@ -1,24 +1,20 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"flag"
 	"fmt"
 	"math"
 	"net/http"
 	"net/url"
-	"path/filepath"
 	"sync"
 	"time"
 
 	"github.com/opencontainers/go-digest"
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/larder-registry/larder/internal/durable"
 	"github.com/larder-registry/larder/internal/rig"
 )
 
@@ -28,10 +24,10 @@ var oci = format{
 	name: "oci", repository: "images", path: "/v2/main/images",
 	peers: []host{{distribution, "/v2"}, {otherRegistry, "/v2"}},
 	rows: []row{
-		{name: "manifest-by-tag", prepare: ociManifestByTag, target: 2, downloads: 1},
+		{name: "manifest-by-tag", prepare: ociManifestByTag, target: 2, downloads: 1, references: []reference{staticFile(400, connections, 0)}},
 		{name: "blob-head", prepare: ociBlob(http.MethodHead, 20_000, connections), target: 3},
-		{name: "blob-20KB", prepare: ociBlob(http.MethodGet, 20_000, connections), target: 3},
-		{name: "push-small-image", prepare: ociPushImages, target: 3},
+		{name: "blob-20KB", prepare: ociBlob(http.MethodGet, 20_000, connections), target: 3, references: []reference{staticFile(20_000, connections, 0)}},
+		{name: "push-small-image", prepare: ociPushImages, target: 3, references: []reference{syncedFiles(3, 2_000)}},
 		{name: "tags-5000", prepare: ociTags(5000), target: 10},
 		{
 			name: "pull-256MiB", prepare: ociBlob(http.MethodGet, largeBlob, 1), bytes: largeBlob,
@@ -39,19 +35,22 @@ var oci = format{
 		},
 		{ // Meeting either target is enough.
 			name: "push-256MiB", prepare: ociPushLarge, target: 2, bytes: largeBlob,
-			references: []reference{{name: "the slower of hashing and synced writing", host: host{peer: larder}, prepare: slowerStep, target: 0.8}},
+			references: []reference{{name: "the slower of hashing and synced writing", host: host{peer: machine}, prepare: slowerStep, target: 0.8}},
 		},
 	},
 }
 
 var distribution = &peer{name: "distribution 2", configure: configurePeer(rig.Distribution, "")}
 
-var otherRegistryAddr = flag.String("oci", "", "`host:port` of a running OCI registry, without authentication, to measure as well")
+var (
+	otherRegistryAddr = flag.String("oci", "", "`host:port` of a running OCI registry, without authentication, to measure as well")
+	otherRegistryPID  = flag.Int("oci-pid", 0, "that registry's process `id`, to report its CPU time and memory")
+)
 
 var otherRegistry = &peer{
 	name: "the -oci registry",
 	configure: func(_ context.Context, s *server) error {
-		if s.addr = *otherRegistryAddr; s.addr == "" {
+		if s.addr, s.pid = *otherRegistryAddr, *otherRegistryPID; s.addr == "" {
 			return fmt.Errorf("%w: -oci names none", errAbsent)
 		}
 		return nil
@@ -92,7 +91,7 @@ func (s site) pushImage(c *conn, image rig.OCIObject) error {
 
 // storeImage pushes a new image outside any pass.
 func (s site) storeImage(layerSize int64) (site, rig.OCIObject, error) {
-	c := newConn(s.addr)
+	c := newConn(s.server)
 	defer c.close()
 	at, image := s.newImage(), rig.OCIImage(rand.Text(), "amd64", layerSize)
 	return at, image, at.pushImage(c, image)
@@ -118,11 +117,11 @@ func ociBlob(method string, size int64, clients int) preparer {
 // beforehand, and a server that uses them up ends its pass early.
 func ociPushImages(_ context.Context, s site) (workload, error) {
 	return func(_ context.Context, duration time.Duration) (load, error) {
-		images := make([]rig.OCIObject, connections+int(1000*duration.Seconds()))
+		images := make([]rig.OCIObject, connections+int(2000*duration.Seconds()))
 		for i := range images {
 			images[i] = rig.OCIImage(rand.Text(), "amd64", 4000)
 		}
-		return load{addr: s.addr, clients: connections, limit: len(images), operation: func(c *conn, i int) error {
+		return load{to: s.server, clients: connections, limit: len(images), operation: func(c *conn, i int) error {
 			return s.newImage().pushImage(c, images[i])
 		}}, nil
 	}, nil
@@ -151,11 +150,9 @@ func ociTags(n int) preparer {
 			return nil, fmt.Errorf("the list holds %d tags of %d: %.100s", len(list.Tags), n, body)
 		}
 		// A peer may list them in any order, so only the first answer is checked whole.
-		return func(context.Context, time.Duration) (load, error) {
-			return load{addr: s.addr, clients: connections, limit: math.MaxInt, operation: func(c *conn, _ int) error {
-				return c.do(read, http.StatusOK, nil)
-			}}, nil
-		}, nil
+		return load{to: s.server, clients: connections, limit: math.MaxInt, operation: func(c *conn, _ int) error {
+			return c.do(read, http.StatusOK, nil)
+		}}.always, nil
 	}
 }
 
@@ -167,25 +164,6 @@ func ociPushLarge(_ context.Context, s site) (workload, error) {
 		body := largeContent()
 		copy(body, rand.Text())
 		d := digest.FromBytes(body)
-		return load{addr: s.addr, clients: 1, limit: 1, operation: func(c *conn, _ int) error { return s.newImage().pushBlob(c, d, body) }}, nil
-	}, nil
-}
-
-// slowerStep times, with no server, whichever takes longer for a large blob:
-// hashing it, or writing and syncing it. That bounds any registry that does both.
-func slowerStep(_ context.Context, s site) (workload, error) {
-	content := largeContent()
-	hash := func(*conn, int) error { return digest.FromBytes(content).Validate() }
-	write := func(*conn, int) error {
-		return durable.Create(filepath.Join(s.dir, rand.Text()), bytes.NewReader(content))
-	}
-	return func(ctx context.Context, duration time.Duration) (load, error) {
-		hashing, writing := load{clients: 1, limit: 1, operation: hash}, load{clients: 1, limit: 1, operation: write}
-		hashed, hashErr := hashing.run(ctx, duration)
-		written, writeErr := writing.run(ctx, duration)
-		if hashed.rate < written.rate {
-			return hashing, errors.Join(hashErr, writeErr)
-		}
-		return writing, errors.Join(hashErr, writeErr)
+		return load{to: s.server, clients: 1, limit: 1, operation: func(c *conn, _ int) error { return s.newImage().pushBlob(c, d, body) }}, nil
 	}, nil
 }

@@ -23,10 +23,10 @@ var remoteFormats = []format{
 		name: "virtual", subject: larderProxy, repository: "npm-all", path: "/main/npm/npm-all",
 		rows: []row{
 			againstHosted(row{name: "packument-5", prepare: npmPackument(5)}),
-			againstHosted(row{name: "tarball-20KB", prepare: npmTarball(20_000), downloads: 1}),
+			againstHosted(row{name: "tarball-20KB", prepare: npmTarball(20_000, connections), downloads: 1}),
 			{
 				name: "cached-tarball-20KB", prepare: npmCachedTarball, downloads: 1,
-				references: []reference{hostedReference(npmTarball(20_000))},
+				references: []reference{hostedReference(npmTarball(20_000, connections))},
 			},
 		},
 	},
@@ -148,7 +148,7 @@ func cold(n, clients int, store func(context.Context, site) (fetch, error)) prep
 					return load{}, err
 				}
 			}
-			return load{addr: s.addr, clients: clients, limit: n, operation: func(c *conn, i int) error {
+			return load{to: s.server, clients: clients, limit: n, operation: func(c *conn, i int) error {
 				for _, r := range fetches[i].first {
 					if err := c.do(r, http.StatusOK, nil); err != nil {
 						return err

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,7 +25,7 @@ func report(w io.Writer, opts options, results []result, footprints []footprint)
 		return
 	}
 
-	heading(w, "Work", "Server", "Throughput", "p50", "p99", "Larder's ratio", "Target")
+	heading(w, "Work", "Server", "Throughput", "p50", "p99", "CPU each", "Memory", "Larder's ratio", "Target")
 	for _, result := range results {
 		result.report(w)
 	}
@@ -46,31 +47,45 @@ func report(w io.Writer, opts options, results []result, footprints []footprint)
 // report gives each contender a line. The row's target stands beside the
 // fastest peer, and a reference's beside that reference.
 func (r result) report(w io.Writer) {
-	var fastest *contender
+	fastest := r.fastestPeer()
+	line(w, slices.Concat([]string{r.name}, r.figures(r.contenders[0]), []string{"", ""})...)
+	for _, c := range r.contenders[1:] {
+		target, ratio, judged := c.target, r.ratioTo(c), ""
+		if c == fastest {
+			target = r.row.target
+		}
+		if target > 0 {
+			judged = verdict(fmt.Sprintf("%.3g×", target), ratio >= target)
+		}
+		line(w, slices.Concat([]string{""}, r.figures(c), []string{fmt.Sprintf("%.2f×", ratio), judged})...)
+	}
+}
+
+func (r result) fastestPeer() (fastest *contender) {
 	for _, c := range r.contenders {
 		if c.peer && (fastest == nil || c.median().rate > fastest.median().rate) {
 			fastest = c
 		}
 	}
-	own := r.contenders[0].median()
-	line(w, r.name, r.contenders[0].name, r.throughput(own), milliseconds(own.p50), milliseconds(own.p99), "", "")
-	for _, c := range r.contenders[1:] {
-		other, target, judged := c.median(), c.target, ""
-		if c == fastest {
-			target = r.row.target
-		}
-		ratio := own.rate / other.rate
-		if target > 0 {
-			judged = verdict(fmt.Sprintf("%g×", target), ratio >= target)
-		}
-		line(w, "", c.name, r.throughput(other), milliseconds(other.p50), milliseconds(other.p99),
-			fmt.Sprintf("%.2f×", ratio), judged)
+	return fastest
+}
+
+func (r result) ratioTo(c *contender) float64 { return r.contenders[0].median().rate / c.median().rate }
+
+func (r result) figures(c *contender) []string {
+	s, each := c.median(), ""
+	if c.spent.processor > 0 {
+		each = milliseconds(c.spent.processor / time.Duration(c.operations))
 	}
+	return []string{c.name, r.throughput(s), milliseconds(s.p50), milliseconds(s.p99), each, mebibytes(c.memory)}
 }
 
 func (r result) throughput(s sample) string {
 	if r.row.bytes > 0 {
 		return humanize.Comma(int64(s.rate*float64(r.row.bytes)/1e6)) + " MB/s"
+	}
+	if s.rate < 100 {
+		return fmt.Sprintf("%.3g/s", s.rate)
 	}
 	return humanize.Comma(int64(s.rate)) + "/s"
 }
@@ -82,11 +97,16 @@ func verdict(target string, met bool) string {
 	return target + ", **missed**"
 }
 
-func milliseconds(d time.Duration) string { return humanize.FtoaWithDigits(d.Seconds()*1e3, 2) + " ms" }
+func milliseconds(d time.Duration) string {
+	if d >= 100*time.Millisecond {
+		return humanize.Comma(d.Milliseconds()) + " ms"
+	}
+	return fmt.Sprintf("%.3g ms", d.Seconds()*1e3)
+}
 
 func mebibytes(n int64) string {
 	if n == 0 {
-		return "not measured"
+		return ""
 	}
 	return fmt.Sprintf("%d MiB", n>>20)
 }

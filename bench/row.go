@@ -28,6 +28,11 @@ type host struct {
 	path string
 }
 
+// given returns the peer as an entry of a row.
+func (h host) given(prepare preparer) reference {
+	return reference{name: h.peer.name, host: h, prepare: prepare}
+}
+
 // A row is one kind of work, given alike to Larder and to the format's peers.
 type row struct {
 	name    string
@@ -39,9 +44,14 @@ type row struct {
 	// bytes, when set, is what one operation moves; throughput is then in MB/s.
 	bytes      int64
 	references []reference
+	// peers, if set, take the place of the format's.
+	peers []reference
 }
 
-// A reference is a further yardstick for a row, with a target of its own.
+// uncheckedDownloads is for a client that may fetch a file twice, or not.
+const uncheckedDownloads = -1
+
+// A reference is a further yardstick for a row, perhaps with a target of its own.
 type reference struct {
 	name    string
 	host    host
@@ -63,9 +73,10 @@ type contender struct {
 	work   workload
 	passes []sample
 
-	server   *server
-	cost     cost // of all requests
-	requests int64
+	server     *server
+	operations int64 // of all passes
+	spent      cost
+	memory     int64 // after the last pass
 }
 
 // A result holds a row's contenders, Larder first.
@@ -89,19 +100,19 @@ func (l *lab) measure(ctx context.Context, f format, r row) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	var operations int64
 	for pass := range 1 + l.passes {
 		duration := l.duration
 		if pass == 0 { // a warm-up
 			duration = min(duration, time.Second)
 		}
 		for _, c := range contenders {
-			sample, err := c.pass(ctx, duration)
-			if err != nil {
-				return result{}, fmt.Errorf("%s: %w", c.name, err)
+			profiled := func() error { return nil }
+			if l.profiles != "" && c == contenders[0] && pass == l.passes {
+				profiled = l.profile(ctx, c.server, f.rowName(r))
 			}
-			if c == contenders[0] {
-				operations += int64(sample.operations)
+			sample, err := c.pass(ctx, duration)
+			if err = errors.Join(err, profiled()); err != nil {
+				return result{}, fmt.Errorf("%s: %w", c.name, err)
 			}
 			if pass > 0 {
 				c.passes = append(c.passes, sample)
@@ -109,7 +120,9 @@ func (l *lab) measure(ctx context.Context, f format, r row) (result, error) {
 			}
 		}
 	}
-	err = admin.CheckDownloads(ctx, f.repository, before.Downloads+operations*r.downloads)
+	if r.downloads != uncheckedDownloads {
+		err = admin.CheckDownloads(ctx, f.repository, before.Downloads+contenders[0].operations*r.downloads)
+	}
 	return result{f.rowName(r), r, contenders}, err
 }
 
@@ -117,13 +130,14 @@ func (l *lab) measure(ctx context.Context, f format, r row) (result, error) {
 func (l *lab) contenders(ctx context.Context, f format, r row) ([]*contender, error) {
 	subject := cmp.Or(f.subject, larder)
 	entries := []reference{{name: subject.name, host: host{subject, f.path}, prepare: r.prepare}}
-	for _, h := range f.peers {
-		entries = append(entries, reference{name: h.peer.name, host: h, prepare: r.prepare})
+	if entries = append(entries, r.peers...); r.peers == nil {
+		for _, h := range f.peers {
+			entries = append(entries, h.given(r.prepare))
+		}
 	}
 	var contenders []*contender
-	for _, entry := range append(entries, r.references...) {
-		own := entry.host.peer == subject
-		if l.alone && !own {
+	for i, entry := range slices.Concat(entries, r.references) {
+		if l.alone && entry.host.peer != subject {
 			continue
 		}
 		server, err := l.server(ctx, entry.host.peer)
@@ -138,7 +152,7 @@ func (l *lab) contenders(ctx context.Context, f format, r row) ([]*contender, er
 			return nil, fmt.Errorf("prepare %s: %w", entry.name, err)
 		}
 		contenders = append(contenders, &contender{
-			name: entry.name, peer: !own && entry.target == 0, target: entry.target, work: work, server: server,
+			name: entry.name, peer: i > 0 && i < len(entries), target: entry.target, work: work, server: server,
 		})
 	}
 	return contenders, nil
@@ -150,7 +164,13 @@ func (c *contender) pass(ctx context.Context, duration time.Duration) (sample, e
 		return sample{}, err
 	}
 	syscall.Sync() // or this server would pay for what the last one left unsynced
-	return c.metered(ctx, func() (sample, error) { return load.run(ctx, duration) })
+	before, beforeErr := c.server.cost(ctx)
+	taken, err := load.run(ctx, duration)
+	after, afterErr := c.server.cost(ctx)
+	c.operations += int64(taken.operations)
+	c.spent.add(before, after)
+	c.memory = after.memory
+	return taken, errors.Join(beforeErr, err, afterErr)
 }
 
 // median returns the pass of median throughput.

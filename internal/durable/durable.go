@@ -18,7 +18,7 @@ func Create(path string, content io.WriterTo) error {
 	if err != nil {
 		return err
 	}
-	if _, err = content.WriteTo(file); err == nil {
+	if _, err = content.WriteTo(eagerly(file)); err == nil {
 		err = file.Sync()
 	}
 	if err = errors.Join(err, file.Close()); err == nil {

@@ -17,6 +17,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"sync"
 
 	"github.com/klauspost/compress/gzip"
 )
@@ -30,6 +31,8 @@ type NPMPackage struct {
 	Dependencies map[string]string `json:"dependencies,omitempty"`
 	// Padding is the size of a file of noise, which bulks out the tarball.
 	Padding int64 `json:"-"`
+	// Archive, if set, is the tarball of a real package.
+	Archive []byte `json:"-"`
 }
 
 // ID is "name@version", which is also what the package exports.
@@ -49,8 +52,15 @@ func (p NPMPackage) Manifest() []byte { return must(json.Marshal(p)) }
 // Source returns the index.js.
 func (p NPMPackage) Source() []byte { return fmt.Appendf(nil, "module.exports = %q\n", p.ID()) }
 
+// packers spare the benchmark a large allocation for each of a million tarballs.
+var packers = sync.Pool{New: func() any { return must(gzip.NewWriterLevel(nil, gzip.BestSpeed)) }}
+
 // WriteTarball writes the tarball in constant memory.
 func (p NPMPackage) WriteTarball(w io.Writer) error {
+	if p.Archive != nil {
+		_, err := w.Write(p.Archive)
+		return err
+	}
 	manifest, source := p.Manifest(), p.Source()
 	files := []struct {
 		name    string
@@ -61,7 +71,9 @@ func (p NPMPackage) WriteTarball(w io.Writer) error {
 		{"index.js", int64(len(source)), bytes.NewReader(source)},
 		{"noise", p.Padding, Noise(p.ID())},
 	}
-	compressed := must(gzip.NewWriterLevel(w, gzip.BestSpeed))
+	compressed, _ := packers.Get().(*gzip.Writer)
+	defer packers.Put(compressed)
+	compressed.Reset(w)
 	archive := tar.NewWriter(compressed)
 	for _, file := range files {
 		if err := archive.WriteHeader(&tar.Header{Name: "package/" + file.name, Mode: 0o644, Size: file.size}); err != nil {

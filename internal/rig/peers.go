@@ -11,10 +11,11 @@ import (
 type Peer struct {
 	// Tool is its program's name for [Tool].
 	Tool string
+	// Settings returns its settings file.
+	Settings func(addr, upstream string) string
 
 	args      []string
 	readyPath string
-	settings  func(addr, upstream string) string
 }
 
 const peerSettings = "config.yaml"
@@ -25,7 +26,7 @@ func (p Peer) Start(ctx context.Context, dir, addr, upstream string) (*Process, 
 	if err != nil {
 		return nil, err
 	}
-	if err := os.WriteFile(filepath.Join(dir, peerSettings), []byte(p.settings(addr, upstream)), 0o644); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, peerSettings), []byte(p.Settings(addr, upstream)), 0o644); err != nil {
 		return nil, err
 	}
 	command := Command{Path: path, Args: p.args, Dir: dir, Env: []string{"HOME=" + dir, "NODE_ENV=production"}}
@@ -35,7 +36,7 @@ func (p Peer) Start(ctx context.Context, dir, addr, upstream string) (*Process, 
 // Verdaccio is an npm registry.
 var Verdaccio = Peer{
 	Tool: "verdaccio", args: []string{"--config", peerSettings}, readyPath: "/-/ping",
-	settings: func(addr, upstream string) string {
+	Settings: func(addr, upstream string) string {
 		if upstream == "" {
 			return fmt.Sprintf(verdaccioSettings, addr, "", "")
 		}
@@ -59,7 +60,7 @@ log: {type: stdout, format: json, level: error}
 // Distribution is the OCI registry that Debian packages.
 var Distribution = Peer{
 	Tool: "docker-registry", args: []string{"serve", peerSettings}, readyPath: "/v2/",
-	settings: func(addr, upstream string) string { return fmt.Sprintf(distributionSettings, addr, upstream) },
+	Settings: func(addr, upstream string) string { return fmt.Sprintf(distributionSettings, addr, upstream) },
 }
 
 const distributionSettings = `
