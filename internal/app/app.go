@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -128,10 +127,11 @@ func (a *App) open(ctx context.Context) (err error) {
 
 	mounts := []server.Mount{{Name: "api", Root: "api", Handler: api.Handler(api.Services{Registry: reg, Auth: users, Ledger: a.ledger, Lifecycle: a.upkeep})}}
 	for _, format := range formats {
-		mounts = append(mounts, server.Mount{Name: format.Name, Root: format.Root, SecretAfter: format.SecretAfter, Handler: format.Handler(reg, users)})
+		mounts = append(mounts, server.Mount{Name: format.Name, Root: format.Root, SecretAfter: format.SecretAfter, Routes: format.Routes, Handler: format.Handler(reg, users)})
 	}
 	a.handler = server.NewHandler(server.Options{
 		Mounts: mounts, Auth: users, Log: a.log, Metrics: metrics, Ready: a.readiness(blobs), AccessLogRate: c.AccessLogRate,
+		Patience: time.Duration(c.ClientTimeout),
 	})
 	return a.bootstrap(ctx, dir, users, reg)
 }
@@ -162,7 +162,7 @@ func (a *App) bootstrap(ctx context.Context, dir datadir.Dir, users *auth.Servic
 }
 
 // Handler returns all the node's routes.
-func (a *App) Handler() http.Handler { return a.handler }
+func (a *App) Handler() *server.Handler { return a.handler }
 
 // Run serves until ctx ends. It then finishes the transfers under way, hands
 // over its counts, and releases everything.

@@ -33,6 +33,7 @@ type Config struct {
 	UpstreamCA      string         `name:"upstream-ca" placeholder:"FILE" help:"Certificates to trust for upstreams, beside the system's."`
 	UpstreamTimeout units.Duration `default:"30s" help:"How long an upstream may stay silent."`
 
+	ClientTimeout units.Duration `default:"2m" help:"How long a client may send or take nothing. A steady transfer may take any time."`
 	ShutdownTimeout units.Duration `default:"30s" help:"How long a stopping server waits for transfers."`
 	CacheSize       units.Bytes    `default:"128MiB" help:"Memory for cached rows, listings and small files."`
 
@@ -70,6 +71,9 @@ func (c *Config) clean() error {
 			return errors.New("--base-url must be an address such as https://registry.example.com")
 		}
 		c.BaseURL = base.String()
+	}
+	if c.ClientTimeout == 0 {
+		return errors.New("--client-timeout must be more than zero")
 	}
 	if c.Delivery == redirect && !strings.HasPrefix(strings.ToLower(c.StorageURL), "s3://") {
 		return errors.New("--delivery redirect needs an s3:// --storage-url, since a folder has no addresses to send clients to")

@@ -29,6 +29,7 @@ const (
 	Forbidden       Kind = http.StatusForbidden
 	NotFound        Kind = http.StatusNotFound
 	Unsupported     Kind = http.StatusMethodNotAllowed
+	Stalled         Kind = http.StatusRequestTimeout
 	Conflict        Kind = http.StatusConflict
 	TooLarge        Kind = http.StatusRequestEntityTooLarge
 	OutOfRange      Kind = http.StatusRequestedRangeNotSatisfiable
@@ -79,8 +80,12 @@ func Of(err error) *Error {
 		return known
 	}
 	switch {
-	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+	case IsFull(err):
 		return &Error{Kind: NoSpace, Message: "the server's disk is full"}
+	case IsDisk(err):
+		return &Error{Kind: Internal, Message: "the server cannot read or write its disk; its log has the cause under this request's id"}
+	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE):
+		return &Error{Kind: Unavailable, Message: "the server has too many files open; try again shortly"}
 	case isOutage(err):
 		return &Error{Kind: Unavailable, Message: "the server cannot reach its database or storage; try again shortly"}
 	default:

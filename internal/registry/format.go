@@ -15,6 +15,8 @@ type Format struct {
 	FirstRepository string
 	// SecretAfter, if set, is the part of a path after which a credential follows.
 	SecretAfter string
+	// Routes are what Handler answers, each as "METHOD pattern".
+	Routes []string
 	// Handler builds the format's routes.
 	Handler func(*Registry, *auth.Service) httpx.Handler
 

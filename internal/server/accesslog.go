@@ -35,7 +35,7 @@ func newAccessLog(log *slog.Logger, perSecond int, mounts []Mount) *accessLog {
 func (l *accessLog) write(r *http.Request, x *exchange, elapsed time.Duration) {
 	level := slog.LevelInfo
 	// A client that hangs up makes its own request fail.
-	if x.Status >= http.StatusInternalServerError && r.Context().Err() == nil {
+	if x.failed() && r.Context().Err() == nil {
 		level = slog.LevelError
 	} else if !l.admit(x.began) {
 		return

@@ -3,6 +3,7 @@ package server
 import (
 	"crypto/rand"
 	"fmt"
+	"io"
 	"net/http"
 	"regexp"
 	"runtime/debug"
@@ -11,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/larder-registry/larder/internal/fault"
 	"github.com/larder-registry/larder/internal/httpx"
 )
 
@@ -25,6 +27,20 @@ type exchange struct {
 
 // RecordError implements [httpx.ErrorRecorder].
 func (x *exchange) RecordError(err error) { x.err = err }
+
+// ReadFrom notes why a file broke off, which [http.ServeContent] keeps to itself.
+func (x *exchange) ReadFrom(source io.Reader) (int64, error) {
+	n, err := x.Recorder.ReadFrom(source)
+	if err != nil {
+		x.err = err
+	}
+	return n, err
+}
+
+// failed reports whether the server is to blame for the outcome.
+func (x *exchange) failed() bool {
+	return x.Status >= http.StatusInternalServerError || x.err != nil && fault.IsDisk(x.err)
+}
 
 func (x *exchange) recordPanic(cause any) {
 	if cause != http.ErrAbortHandler { //nolint:errorlint // net/http compares it so.

@@ -13,13 +13,12 @@ import (
 
 const (
 	headerTimeout  = 20 * time.Second
-	idleTimeout    = 2 * time.Minute
 	maxHeaderBytes = 64 << 10
 )
 
 // Listener is an open port.
 type Listener struct {
-	socket net.Listener
+	socket *net.TCPListener
 	tls    *tls.Config
 }
 
@@ -33,10 +32,11 @@ func Listen(ctx context.Context, address, certFile, keyFile string) (*Listener, 
 		}
 		l.tls = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
 	}
-	var err error
-	if l.socket, err = new(net.ListenConfig).Listen(ctx, "tcp", address); err != nil {
+	socket, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --listen", err)
 	}
+	l.socket, _ = socket.(*net.TCPListener)
 	return &l, nil
 }
 
@@ -61,17 +61,17 @@ func (l *Listener) Close() error {
 }
 
 // Serve runs until ctx ends, and then gives the requests under way up to grace to finish.
-func (l *Listener) Serve(ctx context.Context, handler http.Handler, grace time.Duration, log *slog.Logger) error {
+func (l *Listener) Serve(ctx context.Context, handler *Handler, grace time.Duration, log *slog.Logger) error {
 	server := &http.Server{
 		Handler: handler, TLSConfig: l.tls, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
-		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
+		ReadHeaderTimeout: min(headerTimeout, handler.patience), IdleTimeout: handler.patience, MaxHeaderBytes: maxHeaderBytes,
 	}
-	failed := make(chan error, 1)
+	socket, failed := patientListener{l.socket, handler.patience}, make(chan error, 1)
 	go func() {
 		if l.tls != nil {
-			failed <- server.ServeTLS(l.socket, "", "")
+			failed <- server.ServeTLS(socket, "", "")
 		} else {
-			failed <- server.Serve(l.socket)
+			failed <- server.Serve(socket)
 		}
 	}()
 	select {

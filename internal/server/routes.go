@@ -30,7 +30,9 @@ type Mount struct {
 	Root string
 	// SecretAfter is the part of a path after which a credential follows.
 	SecretAfter string
-	Handler     httpx.Handler
+	// Routes are what Handler answers, each as "METHOD pattern".
+	Routes  []string
+	Handler httpx.Handler
 }
 
 // Options are the parts of a [Handler].
@@ -43,6 +45,8 @@ type Options struct {
 	Ready func(context.Context) error
 	// AccessLogRate is the most successful or refused requests logged in a second.
 	AccessLogRate int
+	// Patience is how long a client may send or take nothing.
+	Patience time.Duration
 }
 
 // Handler serves all routes.
@@ -52,6 +56,8 @@ type Handler struct {
 	log            *accessLog
 	ids            *requestIDs
 	origins        http.CrossOriginProtection
+	patience       time.Duration
+	routes         []string
 }
 
 type route struct {
@@ -64,15 +70,16 @@ func NewHandler(o Options) *Handler {
 	meters := newMeters(o.Metrics)
 	h := &Handler{
 		byRoot: map[string]*route{}, byName: map[string]*route{},
-		unknown: &route{notFound, meters.route("none")},
-		log:     newAccessLog(o.Log, o.AccessLogRate, o.Mounts),
-		ids:     newRequestIDs(),
+		unknown:  &route{notFound, meters.route("none")},
+		log:      newAccessLog(o.Log, o.AccessLogRate, o.Mounts),
+		ids:      newRequestIDs(),
+		patience: o.Patience,
 	}
 	own := []Mount{
-		{Name: "health", Root: "healthz", Handler: probe(func(context.Context) error { return nil })},
-		{Name: "health", Root: "readyz", Handler: probe(o.Ready)},
-		{Name: "metrics", Root: "metrics", Handler: guarded(o.Auth, (*auth.Principal).NeedMetrics, promhttp.HandlerFor(o.Metrics, promhttp.HandlerOpts{}))},
-		{Name: "profile", Root: "debug", Handler: guarded(o.Auth, mayProfile, profiles())},
+		{Name: "health", Root: "healthz", Routes: []string{"GET /healthz"}, Handler: probe(func(context.Context) error { return nil })},
+		{Name: "health", Root: "readyz", Routes: []string{"GET /readyz"}, Handler: probe(o.Ready)},
+		{Name: "metrics", Root: "metrics", Routes: []string{"GET /metrics"}, Handler: guarded(o.Auth, (*auth.Principal).NeedMetrics, promhttp.HandlerFor(o.Metrics, promhttp.HandlerOpts{}))},
+		{Name: "profile", Root: "debug", Routes: []string{"GET /debug/pprof/*"}, Handler: guarded(o.Auth, mayProfile, profiles())},
 	}
 	for _, mount := range append(own, o.Mounts...) {
 		if rt := (&route{mount.Handler, meters.route(mount.Name)}); mount.Root != "" {
@@ -80,9 +87,18 @@ func NewHandler(o Options) *Handler {
 		} else {
 			h.byName[mount.Name] = rt
 		}
+		if len(mount.Routes) == 0 {
+			h.routes = append(h.routes, mount.Name)
+		}
+		for _, pattern := range mount.Routes {
+			h.routes = append(h.routes, mount.Name+" "+pattern)
+		}
 	}
 	return h
 }
+
+// Routes lists every route after its mount's name, and by that name alone a mount that lists none.
+func (h *Handler) Routes() []string { return h.routes }
 
 func (h *Handler) route(path []string) *route {
 	if len(path) > 0 {
@@ -102,6 +118,19 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	x := &exchange{Recorder: httpx.Recorder{ResponseWriter: w, Status: http.StatusOK}, began: time.Now(), path: httpx.Segments(r.URL.Path)}
 	x.id[0] = h.ids.of(r)
 	w.Header()["X-Request-Id"] = x.id[:]
+	if r.ProtoMajor > 1 {
+		x.ResponseWriter = &patientStream{ResponseWriter: w, patience: h.patience}
+	}
+	if r.ContentLength == 0 {
+		h.serve(x, r)
+		return
+	}
+	r, body := withPatientBody(w, r, h.patience)
+	h.serve(x, r)
+	body.linger(x, r)
+}
+
+func (h *Handler) serve(x *exchange, r *http.Request) {
 	rt := h.route(x.path)
 	defer func() {
 		cause := recover()
@@ -120,7 +149,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		httpx.Problem(x, err)
 		return
 	}
-	rt.handler(x, withPatience(w, r), x.path)
+	rt.handler(x, r, x.path)
 }
 
 // screen refuses what no route should have to think about.

@@ -19,6 +19,7 @@ const formatName = "maven"
 var Format = registry.Format{
 	Name:            formatName,
 	FirstRepository: "maven",
+	Routes: []string{"GET /*", "PUT /*"},
 	Identify:        identify,
 	NameColons:      1,
 	Pull:            pull,

@@ -18,6 +18,7 @@ var Format = registry.Format{
 	Name:            formatName,
 	FirstRepository: "npm",
 	SecretAfter:     "/-/user/token/",
+	Routes: routeNames(),
 	Identify:        identify,
 	Predecessor:     predecessor,
 	Pull:            pull,
@@ -77,6 +78,13 @@ var routes = []route{
 	ungated(on(http.MethodPost, "-/v1/login", (*request).browserLogin)),
 	ungated(on(http.MethodPut, "-/user/*", (*request).login)),
 	ungated(on(http.MethodDelete, "-/user/token/*", (*request).logout)),
+}
+
+func routeNames() (names []string) {
+	for _, rt := range routes {
+		names = append(names, rt.method+" /"+strings.Join(rt.pattern, "/"))
+	}
+	return names
 }
 
 func (rt *route) match(path, args []string) ([]string, bool) {

@@ -6,7 +6,9 @@
 package oci
 
 import (
+	"maps"
 	"net/http"
+	"strings"
 
 	"github.com/larder-registry/larder/internal/auth"
 	"github.com/larder-registry/larder/internal/fault"
@@ -21,6 +23,7 @@ var Format = registry.Format{
 	Name:             formatName,
 	Root:             "v2",
 	FirstRepository:  "images",
+	Routes: routeNames(),
 	Identify:         identify,
 	TagsNameVersions: true,
 	Pull:             pull,
@@ -69,6 +72,26 @@ var resources = []resource{
 	{[]string{"referrers", "*"}, nameUnknown, digestInvalid, methods{http.MethodGet: (*request).referrers}},
 }
 
+// general holds the addresses that name no image.
+var general = map[string]methods{
+	"":         {http.MethodGet: (*request).ping},
+	"_catalog": {http.MethodGet: (*request).catalogue},
+	tokenRoute: {http.MethodGet: (*request).getToken, http.MethodPost: (*request).postToken},
+}
+
+func routeNames() (names []string) {
+	byPath := maps.Clone(general)
+	for _, res := range resources {
+		byPath["*/"+strings.Join(res.suffix, "/")] = res.methods
+	}
+	for path, allowed := range byPath {
+		for method := range allowed {
+			names = append(names, method+" /"+path)
+		}
+	}
+	return names
+}
+
 // match returns what precedes the resource's suffix in path.
 func (res *resource) match(path []string) (name []string, ok bool) {
 	end := len(path) - len(res.suffix)
@@ -101,13 +124,10 @@ type request struct {
 
 func (req *request) serve(path []string) error {
 	req.takePushes()
-	switch {
-	case len(path) == 0:
-		return req.dispatch(methods{http.MethodGet: (*request).ping})
-	case len(path) == 1 && path[0] == "_catalog":
-		return req.dispatch(methods{http.MethodGet: (*request).catalogue})
-	case len(path) == 1 && path[0] == tokenRoute:
-		return req.dispatch(methods{http.MethodGet: (*request).getToken, http.MethodPost: (*request).postToken})
+	if len(path) <= 1 {
+		if allowed := general[strings.Join(path, "/")]; allowed != nil {
+			return req.dispatch(allowed)
+		}
 	}
 	for i := range resources {
 		if name, ok := resources[i].match(path); ok {
