@@ -33,7 +33,7 @@ type Config struct {
 	UpstreamCA      string         `name:"upstream-ca" placeholder:"FILE" help:"Certificates to trust for upstreams, beside the system's."`
 	UpstreamTimeout units.Duration `default:"30s" help:"How long an upstream may stay silent."`
 
-	ClientTimeout units.Duration `default:"2m" help:"How long a client may send or take nothing. A steady transfer may take any time."`
+	ClientTimeout   units.Duration `default:"2m" help:"How long a client may send or take nothing. A steady transfer may take any time."`
 	ShutdownTimeout units.Duration `default:"30s" help:"How long a stopping server waits for transfers."`
 	CacheSize       units.Bytes    `default:"128MiB" help:"Memory for cached rows, listings and small files."`
 
@@ -47,7 +47,7 @@ type Config struct {
 	MaxFileSize     units.Bytes `group:"Limits" default:"5GiB" help:"An npm tarball or a Maven file."`
 	MaxBlobSize     units.Bytes `group:"Limits" default:"50GiB" help:"An OCI blob."`
 	MaxManifestSize units.Bytes `group:"Limits" default:"4MiB" help:"An OCI manifest, the metadata of one npm version, or an uploaded maven-metadata.xml."`
-	MaxListingSize  units.Bytes `group:"Limits" default:"256MiB" help:"A document that lists a package's versions, decompressed."`
+	MaxListingSize  units.Bytes `group:"Limits" default:"256MiB" help:"An upstream's listing of a package, decompressed, or a hosted package's version metadata and tags together."`
 	MaxRequestSize  units.Bytes `group:"Limits" default:"1MiB" help:"The body of an API request."`
 	MaxVersions     int64       `group:"Limits" default:"100000" help:"Versions in one package."`
 	MaxMembers      int         `group:"Limits" default:"20" help:"Members of a virtual repository."`

@@ -33,6 +33,7 @@ type Change struct {
 
 	changed    bool
 	prepared   bool // Rows were written that publish nothing.
+	listed     int  // Bytes that listings gain, at most.
 	growth     accounting.Growth
 	events     []usage.Event
 	deeds      []deed
@@ -54,8 +55,12 @@ func (c *Change) finish(ctx context.Context) error {
 	if !c.changed {
 		return c.writer.reg.ledger.Record(ctx, c.q, c.growth)
 	}
+	if err := c.checkListingSize(ctx); err != nil {
+		return err
+	}
 	err := c.q.UpdatePackage(ctx, db.UpdatePackageParams{
 		ID: c.row.ID, VersionsCount: c.row.VersionsCount, Description: c.row.Description, SearchText: c.row.SearchText, UpdatedAt: c.now, Held: c.row.Held,
+		ListedBytes: c.row.ListedBytes,
 	})
 	if err != nil {
 		return err
@@ -117,6 +122,7 @@ func (c *Change) SetTag(ctx context.Context, tag, versionName string) error {
 	moved, err := c.q.SetTag(ctx, db.SetTagParams{PackageID: c.row.ID, Name: tag, VersionID: version.ID, UpdatedAt: c.now})
 	if moved > 0 {
 		c.changed = true
+		c.listed += listedOverhead + len(tag)
 		c.log(audit.TagSet, versionName, tag)
 	}
 	return err
@@ -150,6 +156,7 @@ func (c *Change) Deprecate(ctx context.Context, versionName, message string) err
 		return err
 	}
 	c.changed = true
+	c.listed += len(message)
 	c.log(audit.VersionDeprecate, versionName, message)
 	return c.q.DeprecateVersion(ctx, db.DeprecateVersionParams{
 		ID: version.ID, Revision: c.row.Revision, Deprecation: sql.NullString{String: message, Valid: true},

@@ -111,6 +111,7 @@ func (c *Change) versionFor(ctx context.Context, v Version) (int64, error) {
 	id := reg.store.NewID()
 	c.versions[v.Name] = &db.Version{ID: id, Name: v.Name}
 	c.row.VersionsCount++
+	c.listed += listedOverhead + len(v.Name) + len(v.Metadata)
 	c.row.Held = true
 	c.growth.Artifacts++
 	c.growth.Components++

@@ -19,7 +19,7 @@ const formatName = "maven"
 var Format = registry.Format{
 	Name:            formatName,
 	FirstRepository: "maven",
-	Routes: []string{"GET /*", "PUT /*"},
+	Routes:          []string{"GET /*", "PUT /*"},
 	Identify:        identify,
 	NameColons:      1,
 	Pull:            pull,

@@ -18,7 +18,7 @@ var Format = registry.Format{
 	Name:            formatName,
 	FirstRepository: "npm",
 	SecretAfter:     "/-/user/token/",
-	Routes: routeNames(),
+	Routes:          routeNames(),
 	Identify:        identify,
 	Predecessor:     predecessor,
 	Pull:            pull,

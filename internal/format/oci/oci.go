@@ -23,7 +23,7 @@ var Format = registry.Format{
 	Name:             formatName,
 	Root:             "v2",
 	FirstRepository:  "images",
-	Routes: routeNames(),
+	Routes:           routeNames(),
 	Identify:         identify,
 	TagsNameVersions: true,
 	Pull:             pull,

@@ -2,10 +2,18 @@
 INSERT INTO packages (id, repository_id, name, revision, search_text, created_at, updated_at)
 VALUES (@id, @repository_id, @name, @id, @search_text, @created_at, @created_at)
 ON CONFLICT (repository_id, name) DO UPDATE SET revision = packages.revision + 1
-RETURNING id, revision, versions_count, held, description, search_text;
+RETURNING id, revision, versions_count, listed_bytes, held, description, search_text;
 
 -- name: UpdatePackage :exec
-UPDATE packages SET versions_count = $2, description = $3, search_text = $4, updated_at = $5, held = $6 WHERE id = $1;
+UPDATE packages SET versions_count = $2, description = $3, search_text = $4, updated_at = $5, held = $6, listed_bytes = $7 WHERE id = $1;
+
+-- name: ListedBytes :one
+SELECT CAST(COALESCE(SUM(size + CAST(@overhead AS BIGINT)), 0) AS BIGINT) FROM (
+    SELECT OCTET_LENGTH(v.name) + COALESCE(OCTET_LENGTH(v.metadata), 0) + COALESCE(OCTET_LENGTH(v.deprecation), 0) AS size
+    FROM versions v WHERE v.package_id = @package_id
+    UNION ALL
+    SELECT OCTET_LENGTH(t.name) FROM tags t WHERE t.package_id = @package_id
+) entries;
 
 -- name: VersionByName :one
 SELECT * FROM versions WHERE package_id = @package_id AND name = @name;
