@@ -128,11 +128,32 @@ func (q *Queries) LinkBlob(ctx context.Context, arg LinkBlobParams) (int64, erro
 	return result.RowsAffected()
 }
 
+const listedBytes = `-- name: ListedBytes :one
+SELECT CAST(COALESCE(SUM(size + CAST($1 AS BIGINT)), 0) AS BIGINT) FROM (
+    SELECT OCTET_LENGTH(v.name) + COALESCE(OCTET_LENGTH(v.metadata), 0) + COALESCE(OCTET_LENGTH(v.deprecation), 0) AS size
+    FROM versions v WHERE v.package_id = $2
+    UNION ALL
+    SELECT OCTET_LENGTH(t.name) FROM tags t WHERE t.package_id = $2
+) entries
+`
+
+type ListedBytesParams struct {
+	Overhead  int64
+	PackageID int64
+}
+
+func (q *Queries) ListedBytes(ctx context.Context, arg ListedBytesParams) (int64, error) {
+	row := q.queryRow(ctx, q.listedBytesStmt, listedBytes, arg.Overhead, arg.PackageID)
+	var column_1 int64
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
 const lockPackage = `-- name: LockPackage :one
 INSERT INTO packages (id, repository_id, name, revision, search_text, created_at, updated_at)
 VALUES ($1, $2, $3, $1, $4, $5, $5)
 ON CONFLICT (repository_id, name) DO UPDATE SET revision = packages.revision + 1
-RETURNING id, revision, versions_count, held, description, search_text
+RETURNING id, revision, versions_count, listed_bytes, held, description, search_text
 `
 
 type LockPackageParams struct {
@@ -147,6 +168,7 @@ type LockPackageRow struct {
 	ID            int64
 	Revision      int64
 	VersionsCount int64
+	ListedBytes   int64
 	Held          bool
 	Description   string
 	SearchText    string
@@ -165,6 +187,7 @@ func (q *Queries) LockPackage(ctx context.Context, arg LockPackageParams) (LockP
 		&i.ID,
 		&i.Revision,
 		&i.VersionsCount,
+		&i.ListedBytes,
 		&i.Held,
 		&i.Description,
 		&i.SearchText,
@@ -296,7 +319,7 @@ func (q *Queries) TrashVersion(ctx context.Context, arg TrashVersionParams) erro
 }
 
 const updatePackage = `-- name: UpdatePackage :exec
-UPDATE packages SET versions_count = $2, description = $3, search_text = $4, updated_at = $5, held = $6 WHERE id = $1
+UPDATE packages SET versions_count = $2, description = $3, search_text = $4, updated_at = $5, held = $6, listed_bytes = $7 WHERE id = $1
 `
 
 type UpdatePackageParams struct {
@@ -306,6 +329,7 @@ type UpdatePackageParams struct {
 	SearchText    string
 	UpdatedAt     Time
 	Held          bool
+	ListedBytes   int64
 }
 
 func (q *Queries) UpdatePackage(ctx context.Context, arg UpdatePackageParams) error {
@@ -316,6 +340,7 @@ func (q *Queries) UpdatePackage(ctx context.Context, arg UpdatePackageParams) er
 		arg.SearchText,
 		arg.UpdatedAt,
 		arg.Held,
+		arg.ListedBytes,
 	)
 	return err
 }

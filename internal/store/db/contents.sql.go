@@ -177,7 +177,7 @@ func (q *Queries) LiveVersions(ctx context.Context, packageID int64) ([]LiveVers
 }
 
 const packageByName = `-- name: PackageByName :one
-SELECT id, repository_id, name, revision, versions_count, held, description, search_text, created_at, updated_at FROM packages WHERE repository_id = $1 AND name = $2
+SELECT id, repository_id, name, revision, versions_count, held, description, search_text, created_at, updated_at, listed_bytes FROM packages WHERE repository_id = $1 AND name = $2
 `
 
 type PackageByNameParams struct {
@@ -199,6 +199,7 @@ func (q *Queries) PackageByName(ctx context.Context, arg PackageByNameParams) (P
 		&i.SearchText,
 		&i.CreatedAt,
 		&i.UpdatedAt,
+		&i.ListedBytes,
 	)
 	return i, err
 }

@@ -313,6 +313,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.listVersionsStmt, err = db.PrepareContext(ctx, listVersions); err != nil {
 		return nil, fmt.Errorf("error preparing query ListVersions: %w", err)
 	}
+	if q.listedBytesStmt, err = db.PrepareContext(ctx, listedBytes); err != nil {
+		return nil, fmt.Errorf("error preparing query ListedBytes: %w", err)
+	}
 	if q.liveDependantOfPathStmt, err = db.PrepareContext(ctx, liveDependantOfPath); err != nil {
 		return nil, fmt.Errorf("error preparing query LiveDependantOfPath: %w", err)
 	}
@@ -1100,6 +1103,11 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing listVersionsStmt: %w", cerr)
 		}
 	}
+	if q.listedBytesStmt != nil {
+		if cerr := q.listedBytesStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing listedBytesStmt: %w", cerr)
+		}
+	}
 	if q.liveDependantOfPathStmt != nil {
 		if cerr := q.liveDependantOfPathStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing liveDependantOfPathStmt: %w", cerr)
@@ -1731,6 +1739,7 @@ type Queries struct {
 	listTrashStmt                 *sql.Stmt
 	listUsersStmt                 *sql.Stmt
 	listVersionsStmt              *sql.Stmt
+	listedBytesStmt               *sql.Stmt
 	liveDependantOfPathStmt       *sql.Stmt
 	liveDependantOfVersionStmt    *sql.Stmt
 	liveFilesAmongStmt            *sql.Stmt
@@ -1933,6 +1942,7 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		listTrashStmt:                 q.listTrashStmt,
 		listUsersStmt:                 q.listUsersStmt,
 		listVersionsStmt:              q.listVersionsStmt,
+		listedBytesStmt:               q.listedBytesStmt,
 		liveDependantOfPathStmt:       q.liveDependantOfPathStmt,
 		liveDependantOfVersionStmt:    q.liveDependantOfVersionStmt,
 		liveFilesAmongStmt:            q.liveFilesAmongStmt,

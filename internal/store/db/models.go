@@ -98,6 +98,7 @@ type Package struct {
 	SearchText    string
 	CreatedAt     Time
 	UpdatedAt     Time
+	ListedBytes   int64
 }
 
 type Repository struct {
