@@ -2,14 +2,18 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	mathrand "math/rand/v2"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -75,7 +79,38 @@ func npmPublishRequests(s site, name string, n int) []request {
 // storeVersions publishes a new package outside any pass.
 func (s site) storeVersions(ctx context.Context, versions int) (name string, _ error) {
 	name = newPackageName()
-	return name, s.create(1, npmPublishRequests(s, name, versions)).finish(ctx)
+	if s.peer != verdaccio || versions < longHistory {
+		return name, s.create(1, npmPublishRequests(s, name, versions)).finish(ctx)
+	}
+	if _, err := s.call(npmPublishRequest(s, npmVersion(name, 0, 4_000)), http.StatusCreated); err != nil {
+		return "", err
+	}
+	return name, lengthenHistory(filepath.Join(s.dir, "storage", name, "package.json"), versions)
+}
+
+// lengthenHistory repeats the one version in a package file of Verdaccio's, which
+// rewrites that file for each publish and would need an hour for so many.
+func lengthenHistory(path string, versions int) error {
+	var document map[string]json.RawMessage
+	text, err := os.ReadFile(path)
+	if err := cmp.Or(err, json.Unmarshal(text, &document)); err != nil {
+		return err
+	}
+	for _, field := range []string{"versions", "time", "_attachments"} {
+		var members map[string]json.RawMessage
+		if err := json.Unmarshal(document[field], &members); err != nil {
+			return err
+		}
+		for key, value := range maps.Clone(members) {
+			for n := range versions {
+				renumber := strings.NewReplacer("1.0.0", fmt.Sprintf("1.%d.0", n)).Replace
+				members[renumber(key)] = json.RawMessage(renumber(string(value)))
+			}
+		}
+		document[field], _ = json.Marshal(members) // It was JSON a moment ago.
+	}
+	text, err = json.Marshal(document)
+	return cmp.Or(err, os.WriteFile(path, text, 0o644))
 }
 
 // npmPackument reads the full packument of a package with this many versions.

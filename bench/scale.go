@@ -20,19 +20,19 @@ const (
 	versionsEach = 10
 
 	largeStore, tenthStore, peerStore = stock(100_000), stock(10_000), stock(1_000)
-	longHistory, peerHistory          = 10_000, 1_000
+	longHistory                       = 10_000
 )
 
 var scale = format{
-	name: "scale", subject: largeLarder, repository: npm.repository, path: npm.path,
+	name: "scale", subject: largeLarder, repository: npm.repository, path: npm.path, peers: npm.peers,
 	rows: []row{
 		atEachSize(row{name: "random-packument"}, stock.randomPackuments),
 		atEachSize(row{name: "random-tarball", downloads: 1}, stock.randomTarballs),
 		atEachSize(row{name: "first-reads-after-restart", downloads: 1}, stock.firstReads),
-		againstShorterHistory(row{name: "packument-10000-gzip"}, func(versions int) preparer { return npmPackument(versions, acceptGzip) }),
-		againstShorterHistory(row{name: "publish-and-read-10000th"}, npmPublishAndRead),
+		{name: "packument-10000-gzip", prepare: npmPackument(longHistory, acceptGzip), target: 2},
+		{name: "publish-and-read-10000th", prepare: npmPublishAndRead(longHistory), target: 2},
 		{
-			name: "publish-10000th", prepare: npmPublishAfter(longHistory),
+			name: "publish-10000th", prepare: npmPublishAfter(longHistory), target: 2,
 			references: []reference{{name: "Larder, the 10th", host: host{largeLarder, npmPath}, prepare: npmPublishNth(10), target: 0.5}},
 		},
 	},
@@ -60,12 +60,6 @@ func atEachSize(r row, work func(stock, context.Context, site) (workload, error)
 	return r
 }
 
-func againstShorterHistory(r row, work func(versions int) preparer) row {
-	r.prepare, r.target = work(longHistory), 2
-	r.peers = []reference{{name: "Verdaccio, " + humanize.Comma(peerHistory) + " versions", host: npmVerdaccio, prepare: work(peerHistory)}}
-	return r
-}
-
 // A stock is a number of packages, whose names and bytes follow from their numbers.
 type stock int
 
@@ -87,7 +81,7 @@ func (n stock) fill(ctx context.Context, s site) error {
 		return nil
 	}
 	log.Printf("publishing %d versions to %s", total, s.peer.name)
-	return load{to: s.server, clients: connections, limit: total, operation: func(c *conn, i int) error {
+	return load{to: s.server, clients: 4 * connections, limit: total, operation: func(c *conn, i int) error {
 		return c.do(npmPublishRequest(s, n.version(i)), http.StatusCreated, nil)
 	}}.finish(ctx)
 }

@@ -23,7 +23,7 @@ type Disk struct {
 	root string
 
 	mu    sync.Mutex
-	ready string // The folder that new keys fall in, once its own entry is durable.
+	ready *durable.Folder // The folder that new keys fall in, once its own entry is durable.
 }
 
 // OpenDisk returns the store at root, creating the folder if need be.
@@ -38,23 +38,23 @@ func OpenDisk(root string) (*Disk, error) {
 // file is written in place, without a rename.
 func (d *Disk) Put(_ context.Context, key string, content io.WriterTo) error {
 	path := d.Path(key)
-	if err := d.prepare(filepath.Dir(path)); err != nil {
+	folder, err := d.prepare(filepath.Dir(path))
+	if err != nil {
 		return err
 	}
-	return durable.Create(path, content)
+	return folder.Create(filepath.Base(path), content)
 }
 
-func (d *Disk) prepare(hour string) error {
+func (d *Disk) prepare(hour string) (*durable.Folder, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.ready == hour {
-		return nil
+	if d.ready == nil || d.ready.Path != hour {
+		if err := errors.Join(durable.MakeFolder(filepath.Dir(hour)), durable.MakeFolder(hour)); err != nil {
+			return nil, err
+		}
+		d.ready = &durable.Folder{Path: hour}
 	}
-	if err := errors.Join(durable.MakeFolder(filepath.Dir(hour)), durable.MakeFolder(hour)); err != nil {
-		return err
-	}
-	d.ready = hour
-	return nil
+	return d.ready, nil
 }
 
 // Open implements [Store]. The object is an [*os.File], so it can go out by sendfile.

@@ -11,23 +11,9 @@ import (
 	"strings"
 )
 
-// Create writes a new file that only its owner can read, then syncs it and its
-// folder. On failure it leaves no file.
+// Create is [Folder.Create] for a lone file.
 func Create(path string, content io.WriterTo) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	if _, err = content.WriteTo(eagerly(file)); err == nil {
-		err = file.Sync()
-	}
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = syncFolder(filepath.Dir(path))
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(path))
-	}
-	return nil
+	return (&Folder{Path: filepath.Dir(path)}).Create(filepath.Base(path), content)
 }
 
 // Replace gives the file at path the content text, in one step.

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // The driver.
+	driver "modernc.org/sqlite"
 
 	"github.com/larder-registry/larder/internal/store/db"
 )
@@ -34,9 +34,13 @@ type sqlite struct {
 }
 
 func openSQLite(folder string) (*sqlite, error) {
+	_, _ = driver.Fdatasync(true) // As durable as fsync, which stays where there is no fdatasync.
 	writer, err := sqlitePool(folder, 1, url.Values{
 		"_txlock": {"immediate"},
-		"_pragma": {"journal_mode(WAL)", "synchronous(FULL)", "fullfsync(1)", "foreign_keys(1)", "temp_store(MEMORY)", "cache_size(-8192)"},
+		"_pragma": {
+			"journal_mode(WAL)", "synchronous(FULL)", "fullfsync(1)", "foreign_keys(1)", "temp_store(MEMORY)", "cache_size(-8192)",
+			"wal_autocheckpoint(8000)", // Busy pages reach the database file less often.
+		},
 	})
 	if err != nil {
 		return nil, err
