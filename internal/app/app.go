@@ -89,7 +89,7 @@ func (a *App) open(ctx context.Context) (err error) {
 	}
 	a.URL, a.closers = a.listener.URL(), append(a.closers, a.listener.Close)
 
-	secret, err := readSecretKey(c.SecretKey, dir)
+	secret, err := installation.ReadSecretKey(c.SecretKey, dir)
 	if err != nil {
 		return err
 	}
@@ -104,7 +104,7 @@ func (a *App) open(ctx context.Context) (err error) {
 	if a.Installation, err = installation.Join(ctx, a.Store, blobs); err != nil {
 		return err
 	}
-	if secret, err = agreeOnSecretKey(ctx, a.Store, secret, c.ReplaceSecretKey, dir); err != nil {
+	if secret, err = installation.AgreeOnSecretKey(ctx, a.Store, secret, c.ReplaceSecretKey, dir); err != nil {
 		return err
 	}
 
@@ -116,7 +116,7 @@ func (a *App) open(ctx context.Context) (err error) {
 	if err := a.openCounting(ctx, metrics); err != nil {
 		return err
 	}
-	users := auth.New(a.Store, secret.derive("tickets"))
+	users := auth.New(a.Store, secret.Derive("tickets"))
 	reg, err := a.openRegistry(dir, blobs, secret)
 	if err != nil {
 		return err

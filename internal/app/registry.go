@@ -7,11 +7,12 @@ import (
 
 	"github.com/larder-registry/larder/internal/blob"
 	"github.com/larder-registry/larder/internal/datadir"
+	"github.com/larder-registry/larder/internal/installation"
 	"github.com/larder-registry/larder/internal/registry"
 	"github.com/larder-registry/larder/internal/upstream"
 )
 
-func (a *App) openRegistry(dir datadir.Dir, blobs blob.Store, secret secretKey) (*registry.Registry, error) {
+func (a *App) openRegistry(dir datadir.Dir, blobs blob.Store, secret installation.SecretKey) (*registry.Registry, error) {
 	c := &a.config
 	upstreams, err := upstream.NewClient(upstream.Options{
 		Allow: c.UpstreamAllow, CAFile: c.UpstreamCA, Patience: time.Duration(c.UpstreamTimeout), DocumentLimit: c.limits().Listing,
@@ -26,7 +27,7 @@ func (a *App) openRegistry(dir datadir.Dir, blobs blob.Store, secret secretKey) 
 	reg, err := registry.New(registry.Options{
 		Store: a.Store, Blobs: blobs, Ledger: a.ledger, Usage: a.usage, Upstreams: upstreams, Log: a.log, Formats: formats,
 		Limits: c.limits(), BaseURL: c.BaseURL, CacheBytes: int64(c.CacheSize), Redirect: c.Delivery == redirect,
-		CredentialKey: secret.derive("upstream credentials"), SpoolFolder: dir.Path(datadir.Spool),
+		CredentialKey: secret.Derive("upstream credentials"), SpoolFolder: dir.Path(datadir.Spool),
 	})
 	if err == nil {
 		a.closers = append(a.closers, reg.Close)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/larder-registry/larder/internal/datadir"
 	"github.com/larder-registry/larder/internal/durable"
+	"github.com/larder-registry/larder/internal/installation"
 	"github.com/larder-registry/larder/internal/store"
 	"github.com/larder-registry/larder/internal/store/db"
 )
@@ -156,10 +157,10 @@ func duplicate(ctx context.Context, from, to datadir.Dir, progress io.Writer) (R
 	if err := store.Inspect(string(drafts), func(q *db.Queries) error { return objects.copyAll(ctx, q, progress) }); err != nil {
 		return objects.report, fmt.Errorf("copy the blobs: %w", err)
 	}
-	if err := copySecrets(from, to); err != nil {
+	if err := copySecrets(ctx, from, to, drafts); err != nil {
 		return objects.report, err
 	}
-	objects.report.LacksSecretKey = !has(from, datadir.SecretKey)
+	objects.report.LacksSecretKey = !has(to, datadir.SecretKey)
 	if err := install(drafts.Path(database), to.Path(database)); err != nil {
 		return objects.report, err
 	}
@@ -175,10 +176,20 @@ func install(draft, path string) error {
 	return durable.Rename(draft, filepath.Clean(path))
 }
 
-func copySecrets(from, to datadir.Dir) error {
+// copySecrets leaves in to only those that go with the copy of the database. A
+// data folder still has its old key after another was given with --secret-key.
+func copySecrets(ctx context.Context, from, to, copied datadir.Dir) error {
+	identity, err := instanceOf(ctx, copied)
+	if err != nil {
+		return err
+	}
 	for _, entry := range []datadir.Entry{datadir.SecretKey, datadir.AdminToken} {
 		secret, err := from.Read(entry)
-		if err == nil && secret != "" {
+		switch {
+		case err != nil:
+		case secret == "", entry == datadir.SecretKey && !installation.IsSecretKey(secret, identity.KeyFingerprint):
+			err = to.Remove(entry)
+		default:
 			err = to.Write(entry, secret)
 		}
 		if err != nil {

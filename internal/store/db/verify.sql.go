@@ -103,18 +103,19 @@ func (q *Queries) FilesOfBlob(ctx context.Context, arg FilesOfBlobParams) ([]Fil
 }
 
 const identity = `-- name: Identity :one
-SELECT installation_id, generation FROM instance
+SELECT installation_id, generation, key_fingerprint FROM instance
 `
 
 type IdentityRow struct {
 	InstallationID int64
 	Generation     int64
+	KeyFingerprint string
 }
 
 func (q *Queries) Identity(ctx context.Context) (IdentityRow, error) {
 	row := q.queryRow(ctx, q.identityStmt, identity)
 	var i IdentityRow
-	err := row.Scan(&i.InstallationID, &i.Generation)
+	err := row.Scan(&i.InstallationID, &i.Generation, &i.KeyFingerprint)
 	return i, err
 }
 

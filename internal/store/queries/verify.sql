@@ -23,4 +23,4 @@ WHERE b.object_key > @after AND EXISTS (SELECT 1 FROM repository_blobs l WHERE l
 ORDER BY b.object_key LIMIT @page_size;
 
 -- name: Identity :one
-SELECT installation_id, generation FROM instance;
+SELECT installation_id, generation, key_fingerprint FROM instance;

@@ -1,4 +1,4 @@
-package app
+package installation
 
 import (
 	"context"
@@ -20,11 +20,11 @@ var errOtherSecretKey = errors.New("this node does not have the secret key that 
 	"every node needs the same --secret-key, which a node that was given none keeps in the file secret-key of its data folder. " +
 	"If that key is lost, start once with --replace-secret-key")
 
-// secretKey is the installation's one secret. Each use derives a key of its own.
-type secretKey []byte
+// SecretKey is the installation's one secret. Each use derives a key of its own.
+type SecretKey []byte
 
-// readSecretKey returns the given key, or else the data folder's, or else nil.
-func readSecretKey(given string, dir datadir.Dir) (secretKey, error) {
+// ReadSecretKey returns the given key, or else the data folder's, or else nil.
+func ReadSecretKey(given string, dir datadir.Dir) (SecretKey, error) {
 	origin := "--secret-key"
 	if given == "" {
 		origin = dir.Path(datadir.SecretKey)
@@ -40,9 +40,9 @@ func readSecretKey(given string, dir datadir.Dir) (secretKey, error) {
 	return key, nil
 }
 
-// agreeOnSecretKey fails unless key is the installation's. The first node's
+// AgreeOnSecretKey fails unless key is the installation's. The first node's
 // key becomes that, and is generated if it is nil.
-func agreeOnSecretKey(ctx context.Context, database *store.Store, key secretKey, replace bool, dir datadir.Dir) (secretKey, error) {
+func AgreeOnSecretKey(ctx context.Context, database *store.Store, key SecretKey, replace bool, dir datadir.Dir) (SecretKey, error) {
 	err := database.Write(ctx, func(ctx context.Context, q *db.Queries) error {
 		instance, err := q.LockInstance(ctx)
 		switch {
@@ -51,7 +51,7 @@ func agreeOnSecretKey(ctx context.Context, database *store.Store, key secretKey,
 		case instance.KeyFingerprint != "" && !replace:
 			return errOtherSecretKey
 		case key == nil:
-			key = make(secretKey, secretKeyBytes)
+			key = make(SecretKey, secretKeyBytes)
 			rand.Read(key)
 			if err := dir.Write(datadir.SecretKey, hex.EncodeToString(key)); err != nil {
 				return err
@@ -62,9 +62,16 @@ func agreeOnSecretKey(ctx context.Context, database *store.Store, key secretKey,
 	return key, err
 }
 
-func (k secretKey) fingerprint() string { return hex.EncodeToString(k.derive("fingerprint")) }
+// IsSecretKey reports whether text spells the key of which a database has the fingerprint.
+func IsSecretKey(text, fingerprint string) bool {
+	key, err := hex.DecodeString(text)
+	return err == nil && len(key) == secretKeyBytes && SecretKey(key).fingerprint() == fingerprint
+}
 
-func (k secretKey) derive(purpose string) []byte {
+func (k SecretKey) fingerprint() string { return hex.EncodeToString(k.Derive("fingerprint")) }
+
+// Derive returns the key for one use.
+func (k SecretKey) Derive(purpose string) []byte {
 	key, _ := hkdf.Expand(sha256.New, k, purpose, secretKeyBytes) // Fails only for a far longer key.
 	return key
 }
