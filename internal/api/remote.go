@@ -25,6 +25,15 @@ func (a *api) remoteRoutes() {
 			return Purged{repo.Address().Repository}, repo.Purge(ctx)
 		}))
 
+	type block struct {
+		InRepository
+		Body registry.BlockEdit
+	}
+	handle(a, operation("update-blocked", "PATCH "+repositoryPath+"/blocked", http.StatusOK, "Add and remove blocked rules, and leave the others"),
+		opened(a, func(ctx context.Context, repo *registry.Reader, in *block) (registry.Repository, error) {
+			return repo.Configure(ctx, in.Body.Apply)
+		}))
+
 	type explain struct {
 		InPackage
 		Version string `query:"version" doc:"One version or tag of it."`

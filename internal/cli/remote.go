@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/larder-registry/larder/internal/apiclient"
@@ -85,36 +84,16 @@ type ruleArguments struct {
 	Rules []string `arg:"" name:"rule" sep:"none" help:"NAME or NAME@VERSION, where * matches any run of characters."`
 }
 
-// editBlocked sends back the repository's rules as edit leaves them.
-func (c *ruleArguments) editBlocked(s *session, edit func(blocked []string, rule string) ([]string, error)) error {
-	repo, err := fetch[registry.Repository](s, c.path())
-	if err != nil {
-		return err
-	}
-	for _, rule := range c.Rules {
-		if repo.Blocked, err = edit(repo.Blocked, strings.TrimSpace(rule)); err != nil {
-			return err
-		}
-	}
-	return send(s, http.MethodPatch, c.path(), map[string][]string{"blocked": repo.Blocked})
-}
-
 type blockRules struct{ ruleArguments }
 
 func (c *blockRules) Run(s *session) error {
-	return c.editBlocked(s, func(blocked []string, rule string) ([]string, error) { return append(blocked, rule), nil })
+	return send(s, http.MethodPatch, c.path()+"/blocked", registry.BlockEdit{Add: c.Rules})
 }
 
 type unblockRules struct{ ruleArguments }
 
 func (c *unblockRules) Run(s *session) error {
-	return c.editBlocked(s, func(blocked []string, rule string) ([]string, error) {
-		i := slices.Index(blocked, rule)
-		if i < 0 {
-			return nil, fmt.Errorf("%s has no rule %s; larder explain tells which rule blocks a version", c.Repository, rule)
-		}
-		return slices.Delete(blocked, i, i+1), nil
-	})
+	return send(s, http.MethodPatch, c.path()+"/blocked", registry.BlockEdit{Remove: c.Rules})
 }
 
 type testUpstream struct{ inRepository }

@@ -2,6 +2,8 @@ package cli_test
 
 import (
 	"net/http"
+	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -70,4 +72,24 @@ func TestVirtualCommands(t *testing.T) {
 	sh.ok("explain main/all @s/a", `^up +remote +hidden`)
 	sh.ok("repos release main/npm @s/a")
 	sh.ok("explain main/all @s/a", `^up +remote +serves`)
+}
+
+func TestBlocksAtOnceAllHold(t *testing.T) {
+	t.Parallel()
+	sh, node := adminShell(t)
+	atOnce := func(command string, rules ...string) {
+		var commands sync.WaitGroup
+		for _, rule := range rules {
+			commands.Go(func() {
+				code, _, messages := sh.run(t.Context(), "repos "+command+" main/npm "+rule)
+				assert.Zero(t, code, messages)
+			})
+		}
+		commands.Wait()
+	}
+	rules := strings.Fields("a b c d e f g h")
+	atOnce("block", rules...)
+	assert.ElementsMatch(t, rules, node.Repository("npm").Blocked)
+	atOnce("unblock", rules[1:]...)
+	assert.ElementsMatch(t, rules[:1], node.Repository("npm").Blocked)
 }

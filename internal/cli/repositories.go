@@ -13,7 +13,7 @@ import (
 type repositoryCommands struct {
 	List    listRepositories  `cmd:"" default:"withargs" help:"List the repositories of a namespace." example:"repositories; repositories list main --deleted"`
 	Show    showRepository    `cmd:"" help:"Show a repository's settings and counters." example:"repositories show main/npm"`
-	Create  createRepository  `cmd:"" help:"Create a repository." example:"repositories create main/web --format npm; repositories create main/hub --format oci --upstream https://docker.io --min-release-age 3d; repositories create main/all --format oci --members images,hub --publish-to images"`
+	Create  createRepository  `cmd:"" help:"Create a repository." example:"repositories create main/web --format npm; repositories create main/hub --format oci --upstream https://docker.io; repositories create main/all --format oci --members images,hub --publish-to images"`
 	Update  updateRepository  `cmd:"" help:"Change the settings that the flags name." example:"repositories update main/web --visibility public; repositories update main/hub --username alice < password.txt"`
 	Delete  deleteRepository  `cmd:"" help:"Put a repository in the trash." example:"repositories delete main/web"`
 	Restore restoreRepository `cmd:"" help:"Take a repository out of the trash." example:"repositories restore main/web"`

@@ -180,6 +180,9 @@ func (c *Change) Restore(ctx context.Context, versionName string) error {
 }
 
 func (c *Change) restore(ctx context.Context, version *db.Version) error {
+	if err := c.reclaimName(ctx, version); err != nil {
+		return err
+	}
 	version.DeletedAt, c.row.Held, c.changed = 0, true, true
 	c.growth.Artifacts++
 	c.note(usage.Pushed, version.Name)

@@ -22,8 +22,8 @@ var (
 
 // answer is what an upstream last said about a document or a file. It is immutable.
 //
-// Only a document's content is stored. That it is still current, or absent, is
-// kept in memory, so a revalidation or a flood of unknown names writes nothing.
+// That a document is still current, or absent, is kept in memory, so a
+// revalidation or a flood of unknown names writes nothing.
 type answer struct {
 	absent bool
 	// generation is an id that changes with what the document lists.
@@ -66,6 +66,9 @@ func (a *answer) orAbsent() (*answer, error) {
 func (reg *Registry) document(ctx context.Context, src source, topic Topic, maxAge time.Duration) (*answer, error) {
 	key := entryKey{src.key, topic.key()}
 	known, err := reg.lastAnswer(ctx, key, src.stamp)
+	if known == nil && err == nil {
+		known, err = reg.keptMiss(ctx, key)
+	}
 	if err != nil {
 		return nil, err
 	}

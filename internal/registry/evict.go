@@ -37,7 +37,7 @@ func (c *Change) evict(ctx context.Context, version *db.Version, action audit.Ac
 	if err := c.q.RenewDocuments(ctx, db.RenewDocumentsParams{PackageID: c.row.ID, Generation: c.writer.reg.store.NewID()}); err != nil {
 		return err
 	}
-	return c.dropIfEmpty(ctx)
+	return c.finishEviction(ctx)
 }
 
 func (c *Change) evictFile(ctx context.Context, path string) error {
@@ -48,7 +48,7 @@ func (c *Change) evictFile(ctx context.Context, path string) error {
 	if err := c.releaseBlobs(ctx, blobIDs, c.now); err != nil {
 		return err
 	}
-	return c.dropIfEmpty(ctx)
+	return c.finishEviction(ctx)
 }
 
 // ExpireDocuments deletes what the upstream said by a time about a package of
@@ -62,6 +62,14 @@ func (s *Steward) ExpireDocuments(ctx context.Context, pkg string, before db.Tim
 		if err := c.q.DeleteOldDocuments(ctx, db.DeleteOldDocumentsParams{PackageID: c.row.ID, Before: before}); err != nil {
 			return err
 		}
-		return c.dropIfEmpty(ctx)
+		return c.finishEviction(ctx)
 	})
+}
+
+// finishEviction forgets the package's misses, which the copy that just went may have outdated.
+func (c *Change) finishEviction(ctx context.Context) error {
+	if err := c.q.ForgetMisses(ctx, db.ForgetMissesParams{RepositoryID: c.key.repositoryID, Package: c.key.name}); err != nil {
+		return err
+	}
+	return c.dropIfEmpty(ctx)
 }

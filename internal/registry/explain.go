@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,19 +50,24 @@ func (rd *Reader) Explain(ctx context.Context, name, version string) (Explanatio
 	if err != nil {
 		return Explanation{}, err
 	}
+	t, err := p.traceOf(ctx, version)
+	if err != nil {
+		return Explanation{}, err
+	}
 	e := Explanation{Package: name, Version: version, ServedBy: []string{}}
-	var decisive *Step
+	var decisive string
 	for _, repo := range rd.repo.sources() {
 		step := Step{Repository: repo.address.Repository, Kind: repo.kind}
 		switch index := slices.IndexFunc(p.sources, func(src source) bool { return src.repo == repo }); {
 		case index < 0:
 			step.Outcome, step.Reason = Hidden, fmt.Sprintf("%s holds this name, and merge_upstream does not match it", p.holder.address.Repository)
-		case decisive != nil:
-			step.Outcome, step.Reason = Shadowed, decisive.Repository+" comes first, and decides"
+		case decisive != "":
+			step.Outcome, step.Reason = Shadowed, decisive+" comes first, and decides"
 		default:
-			p.examine(ctx, index, version, &step)
-			if step.Outcome == Failed || version != "" && step.Outcome != Absent {
-				decisive = &step
+			pol := p.policyAt(index)
+			t.describe(index, version, pol.block(version), &step)
+			if index == len(t.layers) || version != "" && step.Outcome != Absent {
+				decisive = step.Repository
 			}
 		}
 		if step.Outcome == Serves {
@@ -72,28 +78,61 @@ func (rd *Reader) Explain(ctx context.Context, name, version string) (Explanatio
 	return e, nil
 }
 
-func (p *Package) examine(ctx context.Context, index int, asked string, step *Step) {
-	pol := p.policyAt(index)
-	if refusal := pol.block(asked); refusal != nil {
-		step.Outcome, step.Reason = Withheld, refusal.Error()
-		return
+// trace is a listing's survey and merge, with the decisions about what was asked.
+type trace struct {
+	survey
+	// stop is why the source after the last layer has none.
+	stop      error
+	decisions [][]decision
+}
+
+func (p *Package) traceOf(ctx context.Context, asked string) (trace, error) {
+	sel, byTag := Selection{Parts: WithVersions | WithTags}, asked != "" && p.repo.format.TagsNameVersions
+	if byTag {
+		sel = Selection{Topic: Topic{Tag: asked}}
 	}
-	contents, stale, err := p.readSource(ctx, index, asked)
-	if err != nil && !errors.Is(err, errAbsent) && !errors.Is(err, errWasAbsent) {
-		step.Outcome, step.Reason = Failed, fault.Of(err).Message
+	s, failure := p.survey(ctx, sel)
+	m := newMerger(p.repo.format)
+	m.decisions = make([][]decision, len(s.layers))
+	err := p.addLayers(ctx, m, s, sel)
+	if err == nil && byTag && len(m.Tags) == 0 {
+		err = p.addLayers(ctx, m, s, Selection{Version: asked}) // No source has such a tag.
+	}
+	if asked != "" && !byTag {
+		names := []string{asked, m.versionOf(asked)}
+		m.settleTags()
+		names = append(names, m.versionOf(asked))
+		for i := range m.decisions {
+			m.decisions[i] = slices.DeleteFunc(m.decisions[i], func(d decision) bool { return !slices.Contains(names, d.name) && d.series != asked })
+		}
+	}
+	return trace{s, cmp.Or(failure, s.ifEmpty), m.decisions}, err
+}
+
+// versionOf returns what a tag points at, or "".
+func (c *Contents) versionOf(tag string) string {
+	if i := slices.IndexFunc(c.Tags, func(t Tag) bool { return t.Name == tag }); i >= 0 {
+		return c.Tags[i].Version
+	}
+	return ""
+}
+
+// describe words one source's part. A rule may block what the source does not list.
+func (t trace) describe(index int, asked string, blocked error, step *Step) {
+	switch {
+	case blocked != nil:
+		step.Outcome, step.Reason = Withheld, blocked.Error()
+		return
+	case index == len(t.layers):
+		step.Outcome, step.Reason = Failed, fault.Of(t.stop).Message
 		return
 	}
 	allowed := 0
-	if contents != nil {
-		if len(contents.Versions) == 0 && asked == "" {
-			allowed = len(contents.Tags)
-		}
-		for _, version := range contents.Versions {
-			if _, refusal := pol.admit(version, asked); refusal != nil {
-				step.Withheld = append(step.Withheld, refusal.Error())
-			} else {
-				allowed++
-			}
+	for _, d := range t.decisions[index] {
+		if d.refusal == nil {
+			allowed++
+		} else if !errors.Is(d.refusal, errShadowed) {
+			step.Withheld = append(step.Withheld, d.refusal.Error())
 		}
 	}
 	switch last := len(step.Withheld) - 1; {
@@ -102,41 +141,14 @@ func (p *Package) examine(ctx context.Context, index int, asked string, step *St
 		if asked == "" {
 			step.Reason = fmt.Sprintf("it has %d allowed", allowed)
 		}
-		if stale != nil {
-			step.Reason += ", by an old copy, since " + fault.Of(stale).Message
+		if doc := t.layers[index].document; doc != nil && doc.failure != nil {
+			step.Reason += ", by an old copy, since " + fault.Of(doc.failure).Message
 		}
 	case last >= 0:
 		step.Outcome, step.Reason, step.Withheld = Withheld, step.Withheld[last], step.Withheld[:last]
+	case len(t.decisions[index]) > 0:
+		step.Outcome, step.Reason = Shadowed, "the members before it have all its versions"
 	default:
 		step.Outcome, step.Reason = Absent, "it does not have it"
 	}
-}
-
-// readSource returns one source's versions that go by the name asked, or all of
-// them, and the upstream's failure if they come from an old copy.
-func (p *Package) readSource(ctx context.Context, index int, asked string) (contents *Contents, stale, err error) {
-	selections := []Selection{{Parts: WithVersions | WithTags}}
-	if asked != "" && p.repo.format.TagsNameVersions {
-		selections = []Selection{{Version: asked}, {Topic: Topic{Tag: asked}}}
-	}
-	for _, sel := range selections {
-		l := layer{source: p.sources[index]}
-		if l.repo.kind == Remote && sel.Version == "" {
-			if l.document, err = p.reg.document(ctx, l.source, sel.Topic, l.repo.remote.ttl()); err == nil {
-				stale = l.document.failure
-			} else if !errors.Is(err, errAbsent) {
-				return nil, nil, err
-			}
-		}
-		if contents, err = p.read(ctx, l, sel); err == nil && len(contents.Versions) > 0 {
-			break
-		}
-	}
-	if err == nil && asked != "" && !p.repo.format.TagsNameVersions {
-		if i := slices.IndexFunc(contents.Tags, func(tag Tag) bool { return tag.Name == asked }); i >= 0 {
-			asked = contents.Tags[i].Version
-		}
-		contents.Versions = slices.DeleteFunc(contents.Versions, func(v Version) bool { return v.Name != asked && v.Series != asked })
-	}
-	return contents, stale, err
 }

@@ -38,6 +38,11 @@ func (reg *Registry) remoteFile(ctx context.Context, src source, path string) (*
 		}
 		return cached, nil
 	}
+	if last == nil {
+		if last, err = reg.keptMiss(ctx, fileKey(src, path)); err != nil {
+			return nil, err
+		}
+	}
 	if last == nil || !last.absent {
 		return begun(ctx, fill, nil, from)
 	}

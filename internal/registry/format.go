@@ -27,6 +27,8 @@ type Format struct {
 	// TagsNameVersions says that people know a version by its tags, so that a
 	// rule about a version applies to them too.
 	TagsNameVersions bool
+	// VersionPath, which goes with TagsNameVersions, returns the path of a version's one file.
+	VersionPath func(version string) string
 	// Predecessor, if set, picks the version on which a tag stays while its own is
 	// withheld, or "" for none. Otherwise a tag stays where it pointed before.
 	Predecessor func(tag Tag, allowed []Version) string

@@ -55,9 +55,10 @@ func (rd *Reader) orMissing(err error, pkg, part, name string) error {
 	}
 }
 
-// TaggedFile returns the file, at pathOf its name, of the version that a tag points
-// at. If the tag has moved and its upstream cannot deliver, the tag stays where it was.
-func (p *Package) TaggedFile(ctx context.Context, tag string, pathOf func(version string) string) (*File, error) {
+// TaggedFile returns the file of the version that a tag points at. If the tag
+// has moved and its upstream cannot deliver, the tag stays where it was.
+func (p *Package) TaggedFile(ctx context.Context, tag string) (*File, error) {
+	pathOf := p.repo.format.VersionPath
 	// No format's variant holds a NUL.
 	listing, err := p.Listing(ctx, View{Variant: "\x00" + tag, Selection: Selection{Topic: Topic{Tag: tag}}, Render: tagHistory})
 	if err != nil {
@@ -105,10 +106,17 @@ func (p *Package) Readme(ctx context.Context, v Version) ([]byte, error) {
 	return readme, orAbsent(err)
 }
 
-// Blocked reports whether a rule names a version, without looking for it.
-func (p *Package) Blocked(version string) bool {
-	pol := p.policyAt(len(p.sources) - 1)
-	return pol.block(version) != nil
+// Admits reports whether no source would withhold a version that an upstream
+// has named, without looking for it. One without a time counts as new.
+func (p *Package) Admits(v Version) bool {
+	v.PublishedAt = earliest(v.PublishedAt)
+	for i := range p.sources {
+		pol := p.policyAt(i)
+		if _, refusal := pol.admit(v); refusal != nil {
+			return false
+		}
+	}
+	return true
 }
 
 // File finds a file by its path in the package, in the first source that has
@@ -126,20 +134,25 @@ func (p *Package) File(ctx context.Context, path string) (*File, error) {
 // a Size of -1, and is good for [Package.Serve] alone.
 func (p *Package) FileToServe(ctx context.Context, path string) (*File, error) {
 	var outage error
-	for i, src := range p.sources {
+	for i := range p.sources {
 		pol := p.policyAt(i)
 		if len(pol.blocked) > 0 {
 			is := p.repo.format.Identify(p.name, path)
-			if err := pol.block(is.Version, is.Series); err != nil {
+			err := pol.block(is.Version, is.Series)
+			if err == nil && is.Version != "" {
+				err = p.resolveBeforeServing(ctx, i, &pol, path)
+			}
+			if err != nil {
 				return nil, err
 			}
 		}
-		find := p.reg.storedFile
+		src, find := p.sources[i], p.reg.storedFile
 		if src.repo.kind == Remote {
 			find = p.reg.remoteFile
 		}
 		switch file, err := find(ctx, src, path); {
 		case err == nil:
+			p.reg.keepFileMisses(ctx, p.sources[:i], src, file)
 			return file, p.admitFile(ctx, src, &pol, file)
 		case errors.Is(err, errWasAbsent):
 			outage = err

@@ -84,7 +84,13 @@ type policy struct {
 	// source is nil unless it has a minimum release age.
 	source *repository
 	exempt []rule
+
+	// tagsOn is by version, and history by tag. See [Registry.loadTags].
+	tagsOn  map[string][]string
+	history map[string][]Version
 }
+
+func (pol *policy) admitsAll() bool { return len(pol.blocked) == 0 && pol.source == nil }
 
 // policyAt returns the policy for one of the sources. What a member blocks, no
 // lower member may supply in its place.
@@ -123,10 +129,10 @@ func (pol *policy) block(aliases ...string) error {
 // admit fails with [fault.Forbidden] for a version that is blocked or too young.
 // For a young one it also says when that ends.
 func (pol *policy) admit(v Version, tags ...string) (allowedAt time.Time, _ error) {
-	if len(pol.blocked) == 0 && pol.source == nil {
+	if pol.admitsAll() {
 		return time.Time{}, nil
 	}
-	aliases := append([]string{v.Name, v.Series}, tags...)
+	aliases := slices.Concat([]string{v.Name, v.Series}, tags, pol.tagsOn[v.Name])
 	if err := pol.block(aliases...); err != nil || pol.source == nil || v.Name == "" {
 		return time.Time{}, err
 	}
@@ -135,6 +141,25 @@ func (pol *policy) admit(v Version, tags ...string) (allowedAt time.Time, _ erro
 	if _, exempt := firstMatch(pol.exempt, aliases...); exempt || !time.Now().Before(allowedAt) {
 		return time.Time{}, nil
 	}
-	return allowedAt, fault.Forbidden.Errorf("%s@%s is younger than the minimum release age of %s that %s sets (min_release_age); it is allowed from %s",
-		pol.name, v.Name, minAge, pol.source.address, allowedAt.UTC().Format(time.RFC3339))
+	return allowedAt, fault.Forbidden.Errorf("%s@%s is younger than the minimum release age of %s that %s sets, going by when it was published or first seen; "+
+		"it is allowed from %s, or once min_release_age_except names it", pol.name, v.Name, minAge, pol.source.address, allowedAt.UTC().Format(time.RFC3339))
+}
+
+// BlockEdit changes some of a repository's blocked rules, and leaves the others.
+type BlockEdit struct {
+	Add    []string `json:"add,omitempty"`
+	Remove []string `json:"remove,omitempty" doc:"Each must be in the list, as it is written there."`
+}
+
+// Apply is an edit for [Reader.Configure].
+func (e BlockEdit) Apply(repo *Repository) error {
+	for _, rule := range e.Remove {
+		i := slices.Index(repo.Blocked, strings.TrimSpace(rule))
+		if i < 0 {
+			return fault.Invalid.Errorf("%s has no rule %.200s; larder explain tells which rule blocks a version", repo.Name, rule)
+		}
+		repo.Blocked = slices.Delete(repo.Blocked, i, i+1)
+	}
+	repo.Blocked = append(repo.Blocked, e.Add...)
+	return nil
 }

@@ -28,6 +28,9 @@ type Pull struct {
 	// Open begins to download a file of a package.
 	Open func(ctx context.Context, from Origin, path string) (*Offer, error)
 
+	// OpensOnlyListed says that Open finds no version but by [Origin.Version].
+	OpensOnlyListed bool
+
 	// Probe asks for something that any upstream of the format has.
 	Probe func(ctx context.Context, from *upstream.Endpoint) error
 

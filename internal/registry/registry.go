@@ -89,6 +89,7 @@ type Registry struct {
 	refreshes   flights[*answer]
 	fills       flights[*arrival]
 	answers     *cache.Cache[entryKey, *answer]
+	keptMisses  *cache.Cache[entryKey, struct{}]
 	documents   *cache.Cache[entryKey, *answer]
 	parses      *cache.Cache[entryKey, *Contents]
 }
@@ -117,7 +118,8 @@ func New(o Options) (*Registry, error) {
 		handOffs:     cache.New(share(1), func(key handOffKey, address string) int { return len(key.filename) + len(address) }),
 		documents:    cache.New(share(3), weighAnswer),
 		parses:       cache.New(share(20), func(_ entryKey, contents *Contents) int { return min(contents.weight(), heaviestParse) }),
-		answers:      cache.New(share(5), weighAnswer),
+		answers:      cache.New(share(4), weighAnswer),
+		keptMisses:   cache.New(share(1), func(key entryKey, _ struct{}) int { return key.weight() }),
 	}
 	for _, format := range o.Formats {
 		reg.sites[format.Name] = o.Ledger.Site()

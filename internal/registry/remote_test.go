@@ -16,6 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/larder-registry/larder/internal/app/apptest"
+	"github.com/larder-registry/larder/internal/rig"
+	"github.com/larder-registry/larder/internal/testenv"
 	"github.com/larder-registry/larder/internal/upstream"
 )
 
@@ -327,6 +329,55 @@ func TestTheCacheOutlivesARestartAndItsUpstream(t *testing.T) {
 		cache.serves(rel)
 		cache.list("lib").Want(http.StatusOK, "1.0.0")
 	}
+}
+
+func TestMissesOutliveARestartInAnOutage(t *testing.T) {
+	t.Parallel()
+	far := apptest.Start(t, "")
+	far.API(http.MethodPost, "/namespaces", `{"name":"far"}`).Want(http.StatusCreated)
+	testenv.Engines(t, func(t *testing.T, database string) {
+		node := apptest.Start(t, database, rig.AllowLoopback)
+		var inOutage []func()
+		for _, d := range dialects {
+			id := worlds.Add(1)
+			there, w := &world{Node: far, dialect: d, t: t, id: id}, &world{Node: node, dialect: d, t: t, id: id}
+			high, low := there.upstream("high"), there.upstream("low")
+			first, second := w.remote("first", high, "0s", ""), w.remote("second", low, "0s", "")
+			all := w.virtual("all", "", first, second)
+			onlyHigh, onlyLow, late := high.publish("only-high", "1.0.0"), low.publishSized("only-low", "1.0.0", large), low.publish("late", "1.0.0")
+			build := func() {
+				all.serves(onlyHigh)
+				all.serves(onlyLow)
+				all.list("only-high").Want(http.StatusOK, "1.0.0")
+				all.list("only-low").Want(http.StatusOK, "1.0.0")
+			}
+			build()
+
+			// The first member has come to have this one, and has then lost its copy.
+			all.serves(late)
+			late = high.publish("late", "1.0.0")
+			all.serves(late)
+			first.trash("late", "1.0.0", late)
+			unasked := low.publish("unasked", "1.0.0")
+			second.serves(unasked)
+
+			kept := node.Rows("misses")
+			all.list("nowhere").Want(http.StatusNotFound)
+			assert.Equal(t, kept, node.Rows("misses"), "an unknown name writes nothing")
+
+			high.behave(failingWith(http.StatusInternalServerError))
+			low.behave(failingWith(http.StatusInternalServerError))
+			inOutage = append(inOutage, build, func() {
+				all.get(late.counted).Want(http.StatusBadGateway)
+				all.get(unasked.counted).Want(http.StatusBadGateway)
+			})
+		}
+		node.Stop()
+		*node = *apptest.Start(t, database, rig.AllowLoopback, "--data="+node.Data)
+		for _, check := range inOutage {
+			check()
+		}
+	})
 }
 
 func TestAMovedTagStaysWhileItsManifestCannotBeFetched(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/larder-registry/larder/internal/app/apptest"
 	"github.com/larder-registry/larder/internal/auth"
+	"github.com/larder-registry/larder/internal/registry"
 )
 
 const jar = lib + "1.0/lib-1.0.jar"
@@ -171,16 +172,40 @@ func TestASnapshotWithoutATimestampIsOverwritten(t *testing.T) {
 		r.Get(plain, "If-Modified-Since", before.Header.Get("Last-Modified")).Want(http.StatusOK, "last")
 		assert.EqualValues(t, len("shared"+"last"), r.Repository("maven").SizeBytes)
 
-		r.trash("2-SNAPSHOT")
-		r.Get(plain).Want(http.StatusNotFound)
-		r.put(plain, "afresh").Want(http.StatusCreated)
-		assert.Equal(t, "afresh", r.text(plain))
-		r.Get(sources).Want(http.StatusNotFound)
-		state := r.Repository("maven")
-		assert.Equal(t, []int64{1, int64(len("afresh"))}, []int64{state.ArtifactsCount, state.SizeBytes})
-
 		r.put(root+"archetype-catalog.xml", "<first/>").Want(http.StatusCreated)
 		r.put(root+"archetype-catalog.xml", "<second/>").Want(http.StatusCreated)
 		assert.Equal(t, "<second/>", r.verified(root+"archetype-catalog.xml"))
+	})
+}
+
+func TestADeletedSnapshotOutlivesItsSuccessor(t *testing.T) {
+	t.Parallel()
+	each(t, func(t *testing.T, r repository) {
+		const (
+			plain, sources = lib + "2-SNAPSHOT/lib-2-SNAPSHOT.jar", lib + "2-SNAPSHOT/lib-2-SNAPSHOT-sources.jar"
+			api            = "/namespaces/main/repositories/maven"
+		)
+		restore := func(version string) apptest.Response {
+			return r.API(http.MethodPost, api+"/versions/restore?package=com.acme:lib&version="+version, "")
+		}
+		r.put(plain, "first").Want(http.StatusCreated)
+		r.put(sources, "sources").Want(http.StatusCreated)
+		r.trash("2-SNAPSHOT")
+		r.put(plain, "afresh").Want(http.StatusCreated)
+		assert.Equal(t, "afresh", r.text(plain))
+		r.Get(sources).Want(http.StatusNotFound)
+		assert.Equal(t, []string{"2-SNAPSHOT"}, r.metadata(lib).Versions)
+
+		trash := apptest.Items[registry.TrashedVersion](r.Client, api+"/trash")
+		require.Len(t, trash, 1)
+		restore(trash[0].Version).Want(http.StatusConflict, "delete that first")
+		r.trash("2-SNAPSHOT")
+		restore(trash[0].Version).Want(http.StatusOK)
+		assert.Equal(t, []string{"first", "sources"}, []string{r.verified(plain), r.verified(sources)})
+
+		r.API(http.MethodDelete, api+"/trash", "").Want(http.StatusOK, `"versions":1`)
+		state := r.Repository("maven")
+		assert.Equal(t, []int64{1, int64(len("first" + "sources"))}, []int64{state.ArtifactsCount, state.SizeBytes})
+		r.API(http.MethodPost, "/admin/reconcile", "").Want(http.StatusOK, `"drift":[]`)
 	})
 }

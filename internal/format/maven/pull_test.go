@@ -148,3 +148,13 @@ func TestReleaseAgeGoesByLastModified(t *testing.T) {
 	r.Get(allLib + "3/lib-3.jar").Want(http.StatusOK)
 	assert.NotContains(t, up.Lines(), "HEAD "+upstreamLib+"1/lib-1.pom", "a version is dated once it is old enough")
 }
+
+func TestACachedVersionIsListedAtOnce(t *testing.T) {
+	t.Parallel()
+	r, up := mirror(t)
+	up.Put(upstreamLib+"maven-metadata.xml", listing("1"))
+	up.Put(upstreamLib+"2/lib-2.jar", "unlisted")
+	assert.Equal(t, []string{"1"}, r.metadata(allLib).Versions)
+	r.text(allLib + "2/lib-2.jar")
+	assert.Equal(t, []string{"1", "2"}, r.metadata(allLib).Versions)
+}

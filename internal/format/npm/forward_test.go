@@ -86,6 +86,14 @@ func TestSearchIsMerged(t *testing.T) {
 	assert.Equal(t, []string{"jam-home@1.0.0"}, search("text=jam-home"))
 	assert.Equal(t, []string{"GET /-/v1/search?from=0&size=9&text=jam", "GET /-/v1/search?from=9&size=10&text=jam"}, up.Lines())
 
+	node.Configure("up", `{"remote":{"min_release_age":"1d"}}`)
+	offer(t, up, "jam-shop", map[string]string{"latest": "2.0.0"}, map[string]time.Duration{"1.0.0": 48 * time.Hour, "2.0.0": 0})
+	offer(t, up, "jam-new", nil, map[string]time.Duration{"1.0.0": 0})
+	up.Put("/-/v1/search", `{"objects":[{"package":{"name":"jam-shop","version":"2.0.0"}},{"package":{"name":"jam-new","version":"1.0.0"}},
+		{"package":{"name":"jam-old","version":"1.0.0","date":"2020-01-01T00:00:00.000Z"}}]}`)
+	assert.Equal(t, []string{"jam-home@1.0.0", "jam-shop@1.0.0", "jam-old@1.0.0"}, search("text=jam"))
+	node.Configure("up", `{"remote":{"min_release_age":"0s"}}`)
+
 	offer(t, up, "jam-cached", nil, map[string]time.Duration{"3.0.0": 0})
 	node.Get(all + "/jam-cached/-/jam-cached-3.0.0.tgz").Want(http.StatusOK)
 	node.Configure("up", `{"remote":{"offline":true}}`)

@@ -18,7 +18,7 @@ import (
 	"github.com/larder-registry/larder/internal/upstream"
 )
 
-var pull = registry.Pull{Fetch: fetchPackument, Parse: parsePackument, Open: openFile, Probe: probe}
+var pull = registry.Pull{Fetch: fetchPackument, Parse: parsePackument, Open: openFile, OpensOnlyListed: true, Probe: probe}
 
 // fetchPackument always asks for the full form, from which every other derives.
 func fetchPackument(ctx context.Context, from *upstream.Endpoint, name string, _ registry.Topic, unless upstream.Validators) (upstream.Document, error) {

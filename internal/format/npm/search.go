@@ -107,18 +107,25 @@ func (s *search) addStored(ctx context.Context, kind registry.Kind) error {
 	}
 	s.answer.Total += total
 	for _, name := range found {
-		pkg, view, err := s.view(name, registry.View{Variant: "search hit", Selection: everything}, searchHit)
-		if err != nil {
-			return err
-		}
 		// One that was unpublished a moment ago, or is withheld, is left out.
-		if hit, err := pkg.Listing(ctx, view); err == nil {
-			s.add(name, hit.Body)
-		} else if !errors.Is(err, fault.NotFound) && !errors.Is(err, fault.Forbidden) {
+		if err := s.addListed(ctx, name); err != nil && !errors.Is(err, fault.NotFound) && !errors.Is(err, fault.Forbidden) {
 			return err
 		}
 	}
 	return nil
+}
+
+// addListed shows a package as the repository lists it.
+func (s *search) addListed(ctx context.Context, name string) error {
+	pkg, view, err := s.view(name, registry.View{Variant: "search hit", Selection: everything}, searchHit)
+	if err != nil {
+		return err
+	}
+	hit, err := pkg.Listing(ctx, view)
+	if err == nil {
+		s.add(name, hit.Body)
+	}
+	return err
 }
 
 func searchHit(_ context.Context, _ *registry.Package, contents *registry.Contents, base string) (object, error) {
@@ -171,22 +178,24 @@ func (s *search) addUpstream(ctx context.Context, from *upstream.Endpoint) error
 	for _, hit := range theirs.Objects {
 		fields, _ := parseObject(hit)
 		about := fields.child("package")
-		if offered, err := s.offers(ctx, about.text("name"), about.text("version")); err != nil {
+		name := about.text("name")
+		if hosted, err := s.hosts(ctx, name); err != nil {
 			return err
-		} else if offered {
-			s.add(about.text("name"), hit)
+		} else if hosted || checkName(name) != nil {
+			continue
+		}
+		pkg, err := s.repo.Package(ctx, name)
+		if err != nil {
+			return err
+		}
+		published, _ := time.Parse(time.RFC3339, about.text("date"))
+		if pkg.Admits(registry.Version{Name: about.text("version"), PublishedAt: published}) {
+			s.add(name, hit)
+		} else if patient.Err() == nil {
+			_ = s.addListed(patient, name) // With no allowed version to show in time, it is left out.
 		}
 	}
 	return nil
-}
-
-// offers reports whether the repository would serve an upstream's package.
-func (s *search) offers(ctx context.Context, name, version string) (bool, error) {
-	if hosted, err := s.hosts(ctx, name); hosted || err != nil || checkName(name) != nil {
-		return false, err
-	}
-	pkg, err := s.repo.Package(ctx, name)
-	return err == nil && !pkg.Blocked(version), err
 }
 
 func count(name, text string, usual int32) (int32, error) {

@@ -26,6 +26,7 @@ var Format = registry.Format{
 	Routes:           routeNames(),
 	Identify:         identify,
 	TagsNameVersions: true,
+	VersionPath:      versionPath,
 	Pull:             pull,
 	Handler: func(reg *registry.Registry, users *auth.Service) httpx.Handler {
 		return func(w http.ResponseWriter, r *http.Request, path []string) {

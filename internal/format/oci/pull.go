@@ -21,7 +21,7 @@ func (req *request) getManifest() error {
 	if err != nil {
 		return err
 	}
-	file, err := pkg.TaggedFile(req.r.Context(), req.ref, func(version string) string { return manifestPath(digest.Digest(version)) })
+	file, err := pkg.TaggedFile(req.r.Context(), req.ref)
 	if err != nil {
 		return err
 	}

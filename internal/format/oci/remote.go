@@ -38,6 +38,8 @@ var (
 	ageless = time.Unix(1, 0)
 )
 
+func versionPath(version string) string { return manifestPath(digest.Digest(version)) }
+
 func identify(_, path string) registry.Identity {
 	if d, isManifest := strings.CutPrefix(path, manifestPath("")); isManifest {
 		return registry.Identity{Version: d}

@@ -168,6 +168,55 @@ func TestAMovingTagStaysOnTheNewestAllowedDigest(t *testing.T) {
 	node.Get(allApp+third.Path()).Want(http.StatusForbidden, "blocked by the rule app:latest")
 }
 
+func TestABlockedTagCoversItsImageUnderEveryName(t *testing.T) {
+	t.Parallel()
+	node, up := mirror(t)
+	good := offer(up, "app", image("good"), "latest")
+	requireTagged(t, node, "latest", good)
+	bad := offer(up, "app", multiPlatform("bad"), "latest", "1.3", "1.3.0")
+	offer(up, "other", bad, "1.3.0")
+	node.Configure("up", `{"blocked":["*:1.3.0"]}`)
+
+	for _, o := range []rig.OCIObject{bad.Needs[0], bad} {
+		node.Get("/v2/main/all/other"+o.Path()).Want(http.StatusForbidden, "blocked by the rule *:1.3.0")
+	}
+	requireTagged(t, node, "latest", good)
+	node.Get(allApp+"/manifests/1.3").Want(http.StatusForbidden, "blocked by the rule *:1.3.0")
+	node.API(http.MethodGet, "/namespaces/main/repositories/up/explain?package=app@"+bad.Digest.String(), "").Want(http.StatusOK, `"withheld"`)
+
+	// While the upstream does not say what a blocked tag is, only what is cached is served.
+	unknown := offer(up, "app", image("unknown"))
+	up.Handle("/v2/app/manifests/2.0.0", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) })
+	node.Configure("up", `{"blocked":["app:2.0.0"]}`)
+	node.Get(allApp + unknown.Path()).Want(http.StatusBadGateway)
+	node.Get(allApp + good.Path()).Want(http.StatusOK)
+}
+
+func TestTagsThatAreKnownToBeWithheldAreNotListed(t *testing.T) {
+	t.Parallel()
+	node, up := mirror(t)
+	up.Put("/v2/app/tags/list", `{"tags":["latest","new","old","unseen"]}`)
+	node.Configure("up", `{"remote":{"min_release_age":"1d"}}`)
+	old := offer(up, "app", image("old"), "old", "latest")
+	node.Get(allApp+"/manifests/old").Want(http.StatusForbidden, "first seen")
+	node.Get(allApp + "/manifests/latest").Want(http.StatusForbidden)
+	age(t, node)
+	node.Get(allApp+"/tags/list").Want(http.StatusOK, `["latest","new","old","unseen"]`)
+
+	offer(up, "app", image("new"), "new", "latest")
+	requireTagged(t, node, "latest", old)
+	node.Get(allApp + "/manifests/new").Want(http.StatusForbidden)
+	node.Get(allApp+"/tags/list").Want(http.StatusOK, `["latest","old","unseen"]`)
+	node.Configure("all", `{"blocked":["app@%s"]}`, old.Digest)
+	node.Get(allApp+"/tags/list").Want(http.StatusOK, `["unseen"]`)
+
+	const own = "/v2/main/images/own"
+	node.PushOCI(own, image("kept"), "1")
+	node.PushOCI(own, image("withdrawn"), "2", "stable")
+	node.Configure("images", `{"blocked":["own:2"]}`)
+	node.Get(own+"/tags/list").Want(http.StatusOK, `["1"]`)
+}
+
 // withScopes returns a client that holds the ticket for some scopes.
 func withScopes(c apptest.Client, scopes ...string) apptest.Client {
 	type grant struct {

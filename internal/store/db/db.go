@@ -154,9 +154,6 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.dropRepositoryStmt, err = db.PrepareContext(ctx, dropRepository); err != nil {
 		return nil, fmt.Errorf("error preparing query DropRepository: %w", err)
 	}
-	if q.dropVersionFilesStmt, err = db.PrepareContext(ctx, dropVersionFiles); err != nil {
-		return nil, fmt.Errorf("error preparing query DropVersionFiles: %w", err)
-	}
 	if q.duePartsStmt, err = db.PrepareContext(ctx, dueParts); err != nil {
 		return nil, fmt.Errorf("error preparing query DueParts: %w", err)
 	}
@@ -211,6 +208,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.forgetLooseObjectsStmt, err = db.PrepareContext(ctx, forgetLooseObjects); err != nil {
 		return nil, fmt.Errorf("error preparing query ForgetLooseObjects: %w", err)
 	}
+	if q.forgetMissesStmt, err = db.PrepareContext(ctx, forgetMisses); err != nil {
+		return nil, fmt.Errorf("error preparing query ForgetMisses: %w", err)
+	}
 	if q.grantByIDStmt, err = db.PrepareContext(ctx, grantByID); err != nil {
 		return nil, fmt.Errorf("error preparing query GrantByID: %w", err)
 	}
@@ -225,6 +225,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	}
 	if q.hasLiveVersionStmt, err = db.PrepareContext(ctx, hasLiveVersion); err != nil {
 		return nil, fmt.Errorf("error preparing query HasLiveVersion: %w", err)
+	}
+	if q.hasMissStmt, err = db.PrepareContext(ctx, hasMiss); err != nil {
+		return nil, fmt.Errorf("error preparing query HasMiss: %w", err)
 	}
 	if q.holdBlobStmt, err = db.PrepareContext(ctx, holdBlob); err != nil {
 		return nil, fmt.Errorf("error preparing query HoldBlob: %w", err)
@@ -276,6 +279,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	}
 	if q.instanceStmt, err = db.PrepareContext(ctx, instance); err != nil {
 		return nil, fmt.Errorf("error preparing query Instance: %w", err)
+	}
+	if q.keepMissStmt, err = db.PrepareContext(ctx, keepMiss); err != nil {
+		return nil, fmt.Errorf("error preparing query KeepMiss: %w", err)
 	}
 	if q.lastAuditEntryStmt, err = db.PrepareContext(ctx, lastAuditEntry); err != nil {
 		return nil, fmt.Errorf("error preparing query LastAuditEntry: %w", err)
@@ -436,6 +442,12 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.releaseBlobsStmt, err = db.PrepareContext(ctx, releaseBlobs); err != nil {
 		return nil, fmt.Errorf("error preparing query ReleaseBlobs: %w", err)
 	}
+	if q.renameVersionStmt, err = db.PrepareContext(ctx, renameVersion); err != nil {
+		return nil, fmt.Errorf("error preparing query RenameVersion: %w", err)
+	}
+	if q.renameVersionFilesStmt, err = db.PrepareContext(ctx, renameVersionFiles); err != nil {
+		return nil, fmt.Errorf("error preparing query RenameVersionFiles: %w", err)
+	}
 	if q.renewDocumentsStmt, err = db.PrepareContext(ctx, renewDocuments); err != nil {
 		return nil, fmt.Errorf("error preparing query RenewDocuments: %w", err)
 	}
@@ -528,6 +540,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	}
 	if q.someVersionsStmt, err = db.PrepareContext(ctx, someVersions); err != nil {
 		return nil, fmt.Errorf("error preparing query SomeVersions: %w", err)
+	}
+	if q.tagHistoriesStmt, err = db.PrepareContext(ctx, tagHistories); err != nil {
+		return nil, fmt.Errorf("error preparing query TagHistories: %w", err)
 	}
 	if q.taggedVersionStmt, err = db.PrepareContext(ctx, taggedVersion); err != nil {
 		return nil, fmt.Errorf("error preparing query TaggedVersion: %w", err)
@@ -838,11 +853,6 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing dropRepositoryStmt: %w", cerr)
 		}
 	}
-	if q.dropVersionFilesStmt != nil {
-		if cerr := q.dropVersionFilesStmt.Close(); cerr != nil {
-			err = fmt.Errorf("error closing dropVersionFilesStmt: %w", cerr)
-		}
-	}
 	if q.duePartsStmt != nil {
 		if cerr := q.duePartsStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing duePartsStmt: %w", cerr)
@@ -933,6 +943,11 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing forgetLooseObjectsStmt: %w", cerr)
 		}
 	}
+	if q.forgetMissesStmt != nil {
+		if cerr := q.forgetMissesStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing forgetMissesStmt: %w", cerr)
+		}
+	}
 	if q.grantByIDStmt != nil {
 		if cerr := q.grantByIDStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing grantByIDStmt: %w", cerr)
@@ -956,6 +971,11 @@ func (q *Queries) Close() error {
 	if q.hasLiveVersionStmt != nil {
 		if cerr := q.hasLiveVersionStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing hasLiveVersionStmt: %w", cerr)
+		}
+	}
+	if q.hasMissStmt != nil {
+		if cerr := q.hasMissStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing hasMissStmt: %w", cerr)
 		}
 	}
 	if q.holdBlobStmt != nil {
@@ -1041,6 +1061,11 @@ func (q *Queries) Close() error {
 	if q.instanceStmt != nil {
 		if cerr := q.instanceStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing instanceStmt: %w", cerr)
+		}
+	}
+	if q.keepMissStmt != nil {
+		if cerr := q.keepMissStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing keepMissStmt: %w", cerr)
 		}
 	}
 	if q.lastAuditEntryStmt != nil {
@@ -1308,6 +1333,16 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing releaseBlobsStmt: %w", cerr)
 		}
 	}
+	if q.renameVersionStmt != nil {
+		if cerr := q.renameVersionStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing renameVersionStmt: %w", cerr)
+		}
+	}
+	if q.renameVersionFilesStmt != nil {
+		if cerr := q.renameVersionFilesStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing renameVersionFilesStmt: %w", cerr)
+		}
+	}
 	if q.renewDocumentsStmt != nil {
 		if cerr := q.renewDocumentsStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing renewDocumentsStmt: %w", cerr)
@@ -1461,6 +1496,11 @@ func (q *Queries) Close() error {
 	if q.someVersionsStmt != nil {
 		if cerr := q.someVersionsStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing someVersionsStmt: %w", cerr)
+		}
+	}
+	if q.tagHistoriesStmt != nil {
+		if cerr := q.tagHistoriesStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing tagHistoriesStmt: %w", cerr)
 		}
 	}
 	if q.taggedVersionStmt != nil {
@@ -1686,7 +1726,6 @@ type Queries struct {
 	dropFileStmt                  *sql.Stmt
 	dropPackageStmt               *sql.Stmt
 	dropRepositoryStmt            *sql.Stmt
-	dropVersionFilesStmt          *sql.Stmt
 	duePartsStmt                  *sql.Stmt
 	dueRepositoriesStmt           *sql.Stmt
 	dueTrashStmt                  *sql.Stmt
@@ -1705,11 +1744,13 @@ type Queries struct {
 	forgetBatchesStmt             *sql.Stmt
 	forgetGoneObjectsStmt         *sql.Stmt
 	forgetLooseObjectsStmt        *sql.Stmt
+	forgetMissesStmt              *sql.Stmt
 	grantByIDStmt                 *sql.Stmt
 	grantsOfUserStmt              *sql.Stmt
 	growUploadStmt                *sql.Stmt
 	hasCountedFileStmt            *sql.Stmt
 	hasLiveVersionStmt            *sql.Stmt
+	hasMissStmt                   *sql.Stmt
 	holdBlobStmt                  *sql.Stmt
 	holdNamespaceStmt             *sql.Stmt
 	holdsBlobStmt                 *sql.Stmt
@@ -1727,6 +1768,7 @@ type Queries struct {
 	insertUserStmt                *sql.Stmt
 	insertVersionStmt             *sql.Stmt
 	instanceStmt                  *sql.Stmt
+	keepMissStmt                  *sql.Stmt
 	lastAuditEntryStmt            *sql.Stmt
 	lastTrashedStmt               *sql.Stmt
 	leastUsedStmt                 *sql.Stmt
@@ -1780,6 +1822,8 @@ type Queries struct {
 	recountNamespaceStmt          *sql.Stmt
 	recountRepositoryStmt         *sql.Stmt
 	releaseBlobsStmt              *sql.Stmt
+	renameVersionStmt             *sql.Stmt
+	renameVersionFilesStmt        *sql.Stmt
 	renewDocumentsStmt            *sql.Stmt
 	renewRepositoryVersionsStmt   *sql.Stmt
 	renewVersionStmt              *sql.Stmt
@@ -1811,6 +1855,7 @@ type Queries struct {
 	setVersionsCountStmt          *sql.Stmt
 	settlePartsStmt               *sql.Stmt
 	someVersionsStmt              *sql.Stmt
+	tagHistoriesStmt              *sql.Stmt
 	taggedVersionStmt             *sql.Stmt
 	tagsOfVersionStmt             *sql.Stmt
 	tagsSeenOnStmt                *sql.Stmt
@@ -1889,7 +1934,6 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		dropFileStmt:                  q.dropFileStmt,
 		dropPackageStmt:               q.dropPackageStmt,
 		dropRepositoryStmt:            q.dropRepositoryStmt,
-		dropVersionFilesStmt:          q.dropVersionFilesStmt,
 		duePartsStmt:                  q.duePartsStmt,
 		dueRepositoriesStmt:           q.dueRepositoriesStmt,
 		dueTrashStmt:                  q.dueTrashStmt,
@@ -1908,11 +1952,13 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		forgetBatchesStmt:             q.forgetBatchesStmt,
 		forgetGoneObjectsStmt:         q.forgetGoneObjectsStmt,
 		forgetLooseObjectsStmt:        q.forgetLooseObjectsStmt,
+		forgetMissesStmt:              q.forgetMissesStmt,
 		grantByIDStmt:                 q.grantByIDStmt,
 		grantsOfUserStmt:              q.grantsOfUserStmt,
 		growUploadStmt:                q.growUploadStmt,
 		hasCountedFileStmt:            q.hasCountedFileStmt,
 		hasLiveVersionStmt:            q.hasLiveVersionStmt,
+		hasMissStmt:                   q.hasMissStmt,
 		holdBlobStmt:                  q.holdBlobStmt,
 		holdNamespaceStmt:             q.holdNamespaceStmt,
 		holdsBlobStmt:                 q.holdsBlobStmt,
@@ -1930,6 +1976,7 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		insertUserStmt:                q.insertUserStmt,
 		insertVersionStmt:             q.insertVersionStmt,
 		instanceStmt:                  q.instanceStmt,
+		keepMissStmt:                  q.keepMissStmt,
 		lastAuditEntryStmt:            q.lastAuditEntryStmt,
 		lastTrashedStmt:               q.lastTrashedStmt,
 		leastUsedStmt:                 q.leastUsedStmt,
@@ -1983,6 +2030,8 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		recountNamespaceStmt:          q.recountNamespaceStmt,
 		recountRepositoryStmt:         q.recountRepositoryStmt,
 		releaseBlobsStmt:              q.releaseBlobsStmt,
+		renameVersionStmt:             q.renameVersionStmt,
+		renameVersionFilesStmt:        q.renameVersionFilesStmt,
 		renewDocumentsStmt:            q.renewDocumentsStmt,
 		renewRepositoryVersionsStmt:   q.renewRepositoryVersionsStmt,
 		renewVersionStmt:              q.renewVersionStmt,
@@ -2014,6 +2063,7 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		setVersionsCountStmt:          q.setVersionsCountStmt,
 		settlePartsStmt:               q.settlePartsStmt,
 		someVersionsStmt:              q.someVersionsStmt,
+		tagHistoriesStmt:              q.tagHistoriesStmt,
 		taggedVersionStmt:             q.taggedVersionStmt,
 		tagsOfVersionStmt:             q.tagsOfVersionStmt,
 		tagsSeenOnStmt:                q.tagsSeenOnStmt,

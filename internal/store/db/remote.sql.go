@@ -92,6 +92,61 @@ func (q *Queries) FirstSighting(ctx context.Context, arg FirstSightingParams) (i
 	return column_1, err
 }
 
+const forgetMisses = `-- name: ForgetMisses :exec
+DELETE FROM misses WHERE repository_id = $1 AND package = $2
+`
+
+type ForgetMissesParams struct {
+	RepositoryID int64
+	Package      string
+}
+
+func (q *Queries) ForgetMisses(ctx context.Context, arg ForgetMissesParams) error {
+	_, err := q.exec(ctx, q.forgetMissesStmt, forgetMisses, arg.RepositoryID, arg.Package)
+	return err
+}
+
+const hasMiss = `-- name: HasMiss :one
+SELECT EXISTS (SELECT 1 FROM misses WHERE repository_id = $1 AND package = $2 AND entry = $3)
+`
+
+type HasMissParams struct {
+	RepositoryID int64
+	Package      string
+	Entry        string
+}
+
+func (q *Queries) HasMiss(ctx context.Context, arg HasMissParams) (bool, error) {
+	row := q.queryRow(ctx, q.hasMissStmt, hasMiss, arg.RepositoryID, arg.Package, arg.Entry)
+	var exists bool
+	err := row.Scan(&exists)
+	return exists, err
+}
+
+const keepMiss = `-- name: KeepMiss :exec
+INSERT INTO misses (repository_id, package, entry, holder_id)
+SELECT CAST($1 AS BIGINT), p.name, CAST($2 AS TEXT), p.id FROM packages p
+WHERE p.repository_id = $3 AND p.name = $4
+ON CONFLICT DO NOTHING
+`
+
+type KeepMissParams struct {
+	RepositoryID       int64
+	Entry              string
+	HolderRepositoryID int64
+	Package            string
+}
+
+func (q *Queries) KeepMiss(ctx context.Context, arg KeepMissParams) error {
+	_, err := q.exec(ctx, q.keepMissStmt, keepMiss,
+		arg.RepositoryID,
+		arg.Entry,
+		arg.HolderRepositoryID,
+		arg.Package,
+	)
+	return err
+}
+
 const putDocument = `-- name: PutDocument :exec
 INSERT INTO documents (package_id, topic, generation, repository_revision, etag, last_modified, sha256, fetched_at, body)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
@@ -144,6 +199,51 @@ type RecordSightingsParams struct {
 func (q *Queries) RecordSightings(ctx context.Context, arg RecordSightingsParams) error {
 	_, err := q.exec(ctx, q.recordSightingsStmt, recordSightings, arg.PackageID, arg.Topic, arg.Sightings)
 	return err
+}
+
+const tagHistories = `-- name: TagHistories :many
+SELECT t.name AS tag, v.name AS version, v.created_at AS first_seen
+FROM packages p JOIN tags t ON t.package_id = p.id JOIN versions v ON v.id = t.version_id
+WHERE p.repository_id = $1 AND p.name = $2
+UNION ALL
+SELECT SUBSTR(s.topic, 5), s.version, (SELECT MIN(a.seen_at) FROM sightings a WHERE a.package_id = s.package_id AND a.version = s.version)
+FROM packages p JOIN sightings s ON s.package_id = p.id
+WHERE p.repository_id = $1 AND p.name = $2 AND s.topic LIKE 'tag %'
+`
+
+type TagHistoriesParams struct {
+	RepositoryID int64
+	Package      string
+}
+
+type TagHistoriesRow struct {
+	Tag       string
+	Version   string
+	FirstSeen Time
+}
+
+// What each tag points at in a hosted package, or ever did at an upstream.
+func (q *Queries) TagHistories(ctx context.Context, arg TagHistoriesParams) ([]TagHistoriesRow, error) {
+	rows, err := q.query(ctx, q.tagHistoriesStmt, tagHistories, arg.RepositoryID, arg.Package)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []TagHistoriesRow
+	for rows.Next() {
+		var i TagHistoriesRow
+		if err := rows.Scan(&i.Tag, &i.Version, &i.FirstSeen); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const tagsSeenOn = `-- name: TagsSeenOn :many

@@ -17,31 +17,34 @@ func (q *Queries) DropFile(ctx context.Context, id int64) error {
 	return err
 }
 
-const dropVersionFiles = `-- name: DropVersionFiles :many
-DELETE FROM files WHERE version_id = $1 RETURNING blob_id
+const renameVersion = `-- name: RenameVersion :exec
+UPDATE versions SET name = $1 WHERE id = $2
 `
 
-func (q *Queries) DropVersionFiles(ctx context.Context, versionID sql.NullInt64) ([]int64, error) {
-	rows, err := q.query(ctx, q.dropVersionFilesStmt, dropVersionFiles, versionID)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []int64
-	for rows.Next() {
-		var blob_id int64
-		if err := rows.Scan(&blob_id); err != nil {
-			return nil, err
-		}
-		items = append(items, blob_id)
-	}
-	if err := rows.Close(); err != nil {
-		return nil, err
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
+type RenameVersionParams struct {
+	Name string
+	ID   int64
+}
+
+func (q *Queries) RenameVersion(ctx context.Context, arg RenameVersionParams) error {
+	_, err := q.exec(ctx, q.renameVersionStmt, renameVersion, arg.Name, arg.ID)
+	return err
+}
+
+const renameVersionFiles = `-- name: RenameVersionFiles :exec
+UPDATE files SET path = SUBSTR(path, 1, LENGTH(path) - LENGTH(CAST($1 AS TEXT))) || CAST($2 AS TEXT)
+WHERE version_id = $3
+`
+
+type RenameVersionFilesParams struct {
+	OldSuffix string
+	NewSuffix string
+	VersionID sql.NullInt64
+}
+
+func (q *Queries) RenameVersionFiles(ctx context.Context, arg RenameVersionFilesParams) error {
+	_, err := q.exec(ctx, q.renameVersionFilesStmt, renameVersionFiles, arg.OldSuffix, arg.NewSuffix, arg.VersionID)
+	return err
 }
 
 const renewVersion = `-- name: RenewVersion :exec

@@ -47,3 +47,25 @@ SELECT SUBSTR(s.topic, 5) FROM packages p
 JOIN sightings c ON c.package_id = p.id AND c.version = @version AND c.topic LIKE 'children of %'
 JOIN sightings s ON s.package_id = p.id AND s.version = SUBSTR(c.topic, 13)
 WHERE p.repository_id = @repository_id AND p.name = @package AND s.topic LIKE 'tag %';
+
+-- name: TagHistories :many
+-- What each tag points at in a hosted package, or ever did at an upstream.
+SELECT t.name AS tag, v.name AS version, v.created_at AS first_seen
+FROM packages p JOIN tags t ON t.package_id = p.id JOIN versions v ON v.id = t.version_id
+WHERE p.repository_id = @repository_id AND p.name = @package
+UNION ALL
+SELECT SUBSTR(s.topic, 5), s.version, (SELECT MIN(a.seen_at) FROM sightings a WHERE a.package_id = s.package_id AND a.version = s.version)
+FROM packages p JOIN sightings s ON s.package_id = p.id
+WHERE p.repository_id = @repository_id AND p.name = @package AND s.topic LIKE 'tag %';
+
+-- name: HasMiss :one
+SELECT EXISTS (SELECT 1 FROM misses WHERE repository_id = @repository_id AND package = @package AND entry = @entry);
+
+-- name: KeepMiss :exec
+INSERT INTO misses (repository_id, package, entry, holder_id)
+SELECT CAST(@repository_id AS BIGINT), p.name, CAST(@entry AS TEXT), p.id FROM packages p
+WHERE p.repository_id = @holder_repository_id AND p.name = @package
+ON CONFLICT DO NOTHING;
+
+-- name: ForgetMisses :exec
+DELETE FROM misses WHERE repository_id = @repository_id AND package = @package;
