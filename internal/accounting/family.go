@@ -101,7 +101,7 @@ var (
 	VersionDownloads = &Family{
 		Name: "version_downloads", Key: []string{"version", "day"}, Source: Buffer,
 		Fields:    []Field{{Column: "downloads_count"}, {Column: "last_downloaded_at", Latest: true}, {Column: "last_used_at", Latest: true}},
-		writeBack: asTable((*db.Queries).AddVersionDownloads),
+		writeBack: addVersionDownloads,
 	}
 
 	// Families lists them all.
@@ -119,21 +119,6 @@ func rowByRow(update func(context.Context, *db.Queries, Delta) (int64, error)) f
 			rows += changed
 		}
 		return rows, nil
-	}
-}
-
-// asTable issues one statement for all keys, for a family that has many.
-func asTable(upsert func(*db.Queries, context.Context, string) (int64, error)) func(context.Context, *db.Queries, []Delta) (int64, error) {
-	return func(ctx context.Context, q *db.Queries, deltas []Delta) (int64, error) {
-		rows := make([][]int64, len(deltas))
-		for i, delta := range deltas {
-			rows[i] = append(delta.Key[:], delta.Amounts...)
-		}
-		table, err := db.Table(rows)
-		if err != nil {
-			return 0, err
-		}
-		return upsert(q, ctx, table)
 	}
 }
 

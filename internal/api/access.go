@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"github.com/larder-registry/larder/internal/auth"
 	"github.com/larder-registry/larder/internal/names"
@@ -18,6 +19,12 @@ type OfUser struct {
 type ByID struct {
 	// huma would parse an auth.ID as a number, and then refuse it for not being text.
 	ID int64 `path:"id"`
+}
+
+// SignInLink is an address that is shown once, and works once.
+type SignInLink struct {
+	URL       string    `json:"url"`
+	ExpiresAt time.Time `json:"expires_at"`
 }
 
 func (a *api) userRoutes() {
@@ -45,6 +52,11 @@ func (a *api) userRoutes() {
 	handle(a, operation("update-user", "PATCH /users/{user}", http.StatusOK, "Set a password, or disable or promote a user"),
 		func(ctx context.Context, by *auth.Principal, in *update) (auth.User, error) {
 			return a.Auth.UpdateUser(ctx, by, in.User, in.Body)
+		})
+	handle(a, operation("create-sign-in-link", "POST /users/{user}/link", http.StatusCreated, "Make a link that signs a browser in, once"),
+		func(ctx context.Context, by *auth.Principal, in *OfUser) (SignInLink, error) {
+			link, err := a.Auth.NewLink(ctx, by, in.User)
+			return SignInLink{auth.LinkURL(a.baseURL(ctx), link), link.ExpiresAt.UTC().Truncate(time.Second)}, err
 		})
 	perform(a, operation("delete-user", "DELETE /users/{user}", http.StatusNoContent, "Delete a user, with their grants and tokens"),
 		func(ctx context.Context, by *auth.Principal, in *OfUser) (nothing, error) {

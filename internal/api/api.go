@@ -41,6 +41,7 @@ type api struct {
 // call is what an operation needs of its request beyond its input.
 type call struct {
 	w      http.ResponseWriter
+	r      *http.Request
 	caller *auth.Principal
 }
 
@@ -64,6 +65,7 @@ func Handler(services Services) httpx.Handler {
 	a.trashRoutes()
 	a.upkeepRoutes()
 	a.auditRoutes()
+	a.sceneRoutes()
 
 	return func(w http.ResponseWriter, r *http.Request, path []string) {
 		r, err := a.admit(w, r, path)
@@ -115,11 +117,17 @@ func (a *api) admit(w http.ResponseWriter, r *http.Request, path []string) (*htt
 	if err != nil {
 		return nil, err
 	}
-	r = r.Clone(context.WithValue(r.Context(), callKey{}, call{w, caller}))
+	r = r.Clone(context.WithValue(r.Context(), callKey{}, call{w, r, caller}))
 	r.URL.Path, r.URL.RawPath = "/"+strings.Join(path, "/"), ""
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	r.Header.Set("Content-Type", "application/json") // curl calls any body a form.
 	return r, nil
+}
+
+// baseURL returns the server's address as the caller should use it.
+func (a *api) baseURL(ctx context.Context) string {
+	c, _ := ctx.Value(callKey{}).(call)
+	return a.Registry.BaseURL(c.r)
 }
 
 // answer is the output of an operation that has a body.

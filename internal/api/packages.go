@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/larder-registry/larder/internal/auth"
 	"github.com/larder-registry/larder/internal/paging"
 	"github.com/larder-registry/larder/internal/registry"
 )
@@ -31,10 +32,11 @@ func (a *api) packageRoutes() {
 	type packages struct {
 		InRepository
 		paging.Request
+		Sort registry.Order `query:"sort" doc:"name (the default), updated, or downloads, which leaves out those without any."`
 	}
-	handle(a, operation("list-packages", "GET "+repositoryPath+"/packages", http.StatusOK, "List packages by name"),
+	handle(a, operation("list-packages", "GET "+repositoryPath+"/packages", http.StatusOK, "List packages"),
 		opened(a, func(ctx context.Context, repo *registry.Reader, in *packages) (paging.Page[registry.PackageSummary], error) {
-			return repo.Packages(ctx, in.Request)
+			return repo.Packages(ctx, in.Sort, in.Request)
 		}))
 
 	type versions struct {
@@ -45,6 +47,19 @@ func (a *api) packageRoutes() {
 		opened(a, func(ctx context.Context, repo *registry.Reader, in *versions) (paging.Page[registry.VersionSummary], error) {
 			return repo.Versions(ctx, strings.TrimSpace(in.Package), in.Request)
 		}))
+
+	type version struct {
+		InPackage
+		Version string `query:"version" doc:"A version or a tag; by default the latest."`
+	}
+	handle(a, operation("get-version", "GET "+repositoryPath+"/version", http.StatusOK, "Show a version's files, dependencies, platforms and README"),
+		func(ctx context.Context, by *auth.Principal, in *version) (registry.VersionDetails, error) {
+			repo, err := a.Registry.Open(ctx, by, in.address())
+			if err != nil {
+				return registry.VersionDetails{}, err
+			}
+			return repo.Inspect(ctx, a.baseURL(ctx), strings.TrimSpace(in.Package), strings.TrimSpace(in.Version))
+		})
 
 	perform(a, operation("delete-version", "DELETE "+repositoryPath+"/versions", http.StatusNoContent, "Put a version in the trash, or evict it from a cache"),
 		opened(a, func(ctx context.Context, repo *registry.Reader, in *InVersion) (nothing, error) {
@@ -59,10 +74,11 @@ func (a *api) packageRoutes() {
 		InRepository
 		paging.Request
 		Package string `query:"package" doc:"Only this package's."`
+		Version string `query:"version" doc:"With package: only this version's."`
 	}
 	handle(a, operation("list-downloads", "GET "+repositoryPath+"/downloads", http.StatusOK, "List downloads by day, oldest first"),
 		opened(a, func(ctx context.Context, repo *registry.Reader, in *downloads) (paging.Page[registry.DailyDownloads], error) {
-			return repo.Downloads(ctx, strings.TrimSpace(in.Package), in.Request)
+			return repo.Downloads(ctx, strings.TrimSpace(in.Package), strings.TrimSpace(in.Version), in.Request)
 		}))
 }
 

@@ -26,6 +26,7 @@ const (
 	UserCreate        Action = "user.create"
 	UserUpdate        Action = "user.update"
 	UserDelete        Action = "user.delete"
+	UserLink          Action = "user.link"
 	GrantCreate       Action = "grant.create"
 	GrantDelete       Action = "grant.delete"
 	TokenCreate       Action = "token.create"

@@ -55,6 +55,9 @@ func (s *Service) setAdminToken(ctx context.Context, q *db.Queries, id int64, se
 	if err != nil {
 		return err
 	}
+	if err := q.DeletePassesOfToken(ctx, db.Optional(id)); err != nil {
+		return err
+	}
 	if replaced == 0 {
 		if _, err := q.InsertUser(ctx, db.InsertUserParams{ID: s.store.NewID(), Name: adminName, Administrator: true, CreatedAt: db.Now()}); err != nil {
 			return err

@@ -24,6 +24,9 @@ type Principal struct {
 	scope      scope
 	expiresAt  time.Time // Zero for never.
 	ticket     bool
+
+	passesRevision int64
+	inSession      bool
 }
 
 // Anonymous is a caller without credentials.
@@ -69,7 +72,7 @@ func loadPrincipal(ctx context.Context, q *db.Queries, user db.User, token db.To
 		return nil, err
 	}
 	p := &Principal{
-		Name: user.Name, userID: user.ID, administrator: user.Administrator,
+		Name: user.Name, userID: user.ID, administrator: user.Administrator, passesRevision: user.PassesRevision,
 		tokenID: token.ID, tokenDepth: token.Depth, scope: scopeOf(token), expiresAt: token.ExpiresAt.Time(),
 	}
 	for _, row := range rows {
@@ -157,4 +160,9 @@ func (p *Principal) deny(kind fault.Kind, format string, args ...any) error {
 		return ErrSignIn
 	}
 	return kind.Errorf(format, args...)
+}
+
+// HasRole reports whether the caller has at least a role somewhere.
+func (p *Principal) HasRole(role Role) bool {
+	return p.Role(p.scope.place) >= role || slices.ContainsFunc(p.grants, func(g grant) bool { return p.Role(g.place) >= role })
 }

@@ -19,6 +19,7 @@ type User struct {
 	Name          string    `json:"name"`
 	Administrator bool      `json:"administrator" doc:"Whether the user administers the whole instance."`
 	Disabled      bool      `json:"disabled"`
+	HasPassword   bool      `json:"has_password"`
 	CreatedAt     time.Time `json:"created_at"`
 }
 
@@ -38,7 +39,7 @@ type UserChange struct {
 }
 
 func userOf(row db.User) User {
-	return User{Name: row.Name, Administrator: row.Administrator, Disabled: row.Disabled, CreatedAt: row.CreatedAt.Time()}
+	return User{Name: row.Name, Administrator: row.Administrator, Disabled: row.Disabled, HasPassword: row.PasswordHash != "", CreatedAt: row.CreatedAt.Time()}
 }
 
 func findUser(ctx context.Context, q *db.Queries, name string) (db.User, error) {
@@ -76,7 +77,7 @@ func (s *Service) CreateUser(ctx context.Context, by *Principal, spec NewUser) (
 		}
 		return s.record(ctx, q, by.Actor(), audit.UserCreate, Place{}, row.Name, UserChange{Administrator: &spec.Administrator}.describe())
 	})
-	return User{Name: row.Name, Administrator: row.Administrator, CreatedAt: row.CreatedAt.Time()}, err
+	return User{Name: row.Name, Administrator: row.Administrator, HasPassword: row.PasswordHash != "", CreatedAt: row.CreatedAt.Time()}, err
 }
 
 // User returns the caller's own account or, to an administrator, anyone's.
@@ -135,6 +136,9 @@ func (s *Service) UpdateUser(ctx context.Context, by *Principal, name string, ch
 			// What an administrator's token made for others would now exceed it.
 			err = q.DeleteTokensMadeForOthers(ctx, user.ID)
 		}
+		if err == nil && (user.Disabled || hash != "") {
+			err = q.EndPassesOfUser(ctx, user.ID)
+		}
 		if err != nil {
 			return err
 		}
@@ -152,6 +156,8 @@ func (s *Service) checkUserChange(ctx context.Context, by *Principal, user db.Us
 		return nil
 	case change.Administrator != nil, change.Disabled != nil:
 		return by.NeedAdministrator("change anything but a password")
+	case user.PasswordHash == "" && by.inSession && by.tokenID == 0:
+		return nil // They came by a sign-in link, to choose their first.
 	}
 	// A stolen token must not be enough to take the account. These guesses share
 	// one address, so that they cannot use up the allowance for signing in.

@@ -66,3 +66,13 @@ func Storable(text string) bool {
 func Excerpt(text string, limit int) string {
 	return strings.ToValidUTF8(strings.ReplaceAll(text[:min(len(text), limit)], "\x00", ""), "")
 }
+
+var bareWord = regexp.MustCompile(`^[\w./:@=+-]+$`)
+
+// ShellWord quotes text, if it must, so that a shell takes it as one word.
+func ShellWord(text string) string {
+	if bareWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

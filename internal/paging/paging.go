@@ -68,3 +68,15 @@ func List[K string | int64, Row, T any](
 		}
 	}
 }
+
+// Slice cuts one page out of a list that is at hand in full. Its cursor is a position.
+func Slice[T any](req Request, all []T) (Page[T], error) {
+	return List(req,
+		func(after int64, size int32) (positions []int64, _ error) {
+			for i := max(after, 0); i < int64(len(all)) && len(positions) < int(size); i++ {
+				positions = append(positions, i)
+			}
+			return positions, nil
+		},
+		func(i int64) (int64, T, bool) { return i + 1, all[i], true })
+}

@@ -67,12 +67,8 @@ func (reg *Registry) CreateRepository(ctx context.Context, by *auth.Principal, n
 }
 
 func (reg *Registry) newRepository(namespaceID int64, spec Repository) (db.InsertRepositoryParams, error) {
-	known := make([]string, len(reg.formats))
-	for i, format := range reg.formats {
-		known[i] = format.Name
-	}
 	name, nameErr := names.Repository.Parse(spec.Name)
-	format, formatErr := oneOf("format", spec.Format, known...)
+	format, formatErr := oneOf("format", spec.Format, reg.Formats()...)
 	kind, kindErr := oneOf("kind", cmp.Or(spec.Kind, Hosted), Hosted, Remote, Virtual)
 	if err := cmp.Or(nameErr, formatErr, kindErr); err != nil {
 		return db.InsertRepositoryParams{}, err

@@ -1,6 +1,8 @@
 package registry
 
 import (
+	"context"
+
 	"github.com/larder-registry/larder/internal/auth"
 	"github.com/larder-registry/larder/internal/httpx"
 )
@@ -34,6 +36,8 @@ type Format struct {
 	Predecessor func(tag Tag, allowed []Version) string
 
 	Pull Pull
+	// Describe tells people about a version.
+	Describe func(context.Context, *Specimen) (Description, error)
 }
 
 // Identity is what a file's path says of it.
@@ -53,4 +57,13 @@ func (reg *Registry) format(name string) *Format {
 		}
 	}
 	return &Format{Name: name}
+}
+
+// Formats returns the names of the formats.
+func (reg *Registry) Formats() []string {
+	known := make([]string, len(reg.formats))
+	for i, format := range reg.formats {
+		known[i] = format.Name
+	}
+	return known
 }

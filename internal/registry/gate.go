@@ -125,3 +125,6 @@ func (rd *Reader) need(role auth.Role, action string) error {
 	}
 	return nil
 }
+
+// Role returns the caller's role in the repository.
+func (rd *Reader) Role() auth.Role { return rd.repo.roleOf(rd.caller) }

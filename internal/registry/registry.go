@@ -80,6 +80,7 @@ type Registry struct {
 	listings *cache.Cache[listingKey, *Listing]
 	bodies   *cache.Cache[int64, []byte]
 	handOffs *cache.Cache[handOffKey, string]
+	lexicon  lexicon
 
 	upstreams   *upstream.Client
 	vault       vault

@@ -40,10 +40,18 @@ func (rd *Reader) Search(ctx context.Context, kind Kind, text string, skip, size
 	return found[min(len(found), int(skip)):min(len(found), int(skip+size))], total, nil
 }
 
-func searchFor(text string) (db.SearchPackagesParams, error) {
+func searchWords(text string) ([]string, error) {
 	words := strings.Fields(strings.ToLower(text))
 	if len(words) > maxSearchWords || len(text) > maxSearchText {
-		return db.SearchPackagesParams{}, fault.Invalid.Errorf("a search takes at most %d words and %d bytes", maxSearchWords, maxSearchText)
+		return nil, fault.Invalid.Errorf("a search takes at most %d words and %d bytes", maxSearchWords, maxSearchText)
+	}
+	return words, nil
+}
+
+func searchFor(text string) (db.SearchPackagesParams, error) {
+	words, err := searchWords(text)
+	if err != nil {
+		return db.SearchPackagesParams{}, err
 	}
 	patterns := [][]string{{"%"}}
 	for _, word := range words {

@@ -11,7 +11,7 @@ import (
 )
 
 // Duplicate writes the SQLite database in one folder, as it is at one instant,
-// to another, without its unfinished uploads. A server may be using the first.
+// to another, without its unfinished uploads and its sessions. A server may be using the first.
 func Duplicate(ctx context.Context, from, to string) error {
 	err := withSQLite(from, url.Values{"mode": {"ro"}}, func(pool *sql.DB) error {
 		_, err := pool.ExecContext(ctx, "VACUUM INTO $1", filepath.Join(to, SQLiteFile))
@@ -22,7 +22,7 @@ func Duplicate(ctx context.Context, from, to string) error {
 	}
 	// This commit also syncs the file.
 	return withSQLite(to, url.Values{"_pragma": {"journal_mode(DELETE)", "synchronous(FULL)", "foreign_keys(1)"}}, func(pool *sql.DB) error {
-		_, err := pool.ExecContext(ctx, "DELETE FROM uploads; UPDATE instance SET boots = boots + 1")
+		_, err := pool.ExecContext(ctx, "DELETE FROM uploads; DELETE FROM passes; UPDATE instance SET boots = boots + 1")
 		return err
 	})
 }

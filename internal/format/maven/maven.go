@@ -23,6 +23,7 @@ var Format = registry.Format{
 	Identify:        identify,
 	NameColons:      1,
 	Pull:            pull,
+	Describe:        describe,
 	Handler: func(reg *registry.Registry, users *auth.Service) httpx.Handler {
 		return func(w http.ResponseWriter, r *http.Request, path []string) {
 			req := &request{w: w, r: r, reg: reg}

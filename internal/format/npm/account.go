@@ -2,15 +2,15 @@ package npm
 
 import (
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/larder-registry/larder/internal/auth"
-	"github.com/larder-registry/larder/internal/fault"
 	"github.com/larder-registry/larder/internal/httpx"
 	"github.com/larder-registry/larder/internal/units"
 )
 
-const loginLifetime = units.Duration(90 * 24 * time.Hour)
+var loginToken = auth.NewToken{Name: "npm login", ExpiresIn: units.Duration(90 * 24 * time.Hour)}
 
 func (req *request) whoami() error {
 	caller := req.repo.Caller()
@@ -21,9 +21,32 @@ func (req *request) whoami() error {
 	return nil
 }
 
-// browserLogin declines, on which clients ask for a name and password.
+// browserLogin says nothing of the repository, which the caller may not know yet.
 func (req *request) browserLogin() error {
-	return fault.NotFound.Errorf("this registry signs in with a user name and a password or token")
+	secret, request := auth.BeginLogin()
+	server, at := req.reg.BaseURL(req.r), req.address
+	question := url.Values{"namespace": {at.Namespace}, "repository": {at.Repository}, "request": {request}}
+	httpx.JSON(req.w, http.StatusOK, map[string]string{
+		"loginUrl": server + auth.LoginPath + "?" + question.Encode(),
+		"doneUrl":  server + "/" + url.PathEscape(at.Namespace) + "/npm/" + url.PathEscape(at.Repository) + "/-/v1/done/" + secret,
+	})
+	return nil
+}
+
+// awaitLogin answers the client that polls while its user is in the browser.
+func (req *request) awaitLogin() error {
+	token, err := req.users.CollectLogin(req.r.Context(), req.args[0], loginToken)
+	if err != nil {
+		return err
+	}
+	req.w.Header().Set("Cache-Control", "no-store")
+	if token.Secret == "" {
+		req.w.Header().Set("Retry-After", "1")
+		httpx.JSON(req.w, http.StatusAccepted, struct{}{})
+	} else {
+		httpx.JSON(req.w, http.StatusOK, map[string]string{"token": token.Secret})
+	}
+	return nil
 }
 
 // login trades a password for a token that reaches only this repository.
@@ -44,7 +67,7 @@ func (req *request) login() error {
 	if err != nil {
 		return err
 	}
-	token, err := req.users.CreateToken(ctx, caller, repo.Place(), auth.NewToken{Name: "npm login", ExpiresIn: loginLifetime})
+	token, err := req.users.CreateToken(ctx, caller, repo.Place(), loginToken)
 	if err != nil {
 		return err
 	}

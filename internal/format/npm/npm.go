@@ -22,6 +22,7 @@ var Format = registry.Format{
 	Identify:        identify,
 	Predecessor:     predecessor,
 	Pull:            pull,
+	Describe:        describe,
 	Handler: func(reg *registry.Registry, users *auth.Service) httpx.Handler {
 		return func(w http.ResponseWriter, r *http.Request, path []string) {
 			req := &request{w: w, r: r, reg: reg, users: users}
@@ -76,6 +77,7 @@ var routes = []route{
 	on(http.MethodGet, "-/ping", (*request).ping),
 	on(http.MethodGet, "-/whoami", (*request).whoami),
 	ungated(on(http.MethodPost, "-/v1/login", (*request).browserLogin)),
+	ungated(on(http.MethodGet, "-/v1/done/*", (*request).awaitLogin)),
 	ungated(on(http.MethodPut, "-/user/*", (*request).login)),
 	ungated(on(http.MethodDelete, "-/user/token/*", (*request).logout)),
 }

@@ -28,6 +28,7 @@ var Format = registry.Format{
 	TagsNameVersions: true,
 	VersionPath:      versionPath,
 	Pull:             pull,
+	Describe:         describe,
 	Handler: func(reg *registry.Registry, users *auth.Service) httpx.Handler {
 		return func(w http.ResponseWriter, r *http.Request, path []string) {
 			req := &request{w: w, r: r, reg: reg, users: users}

@@ -77,7 +77,7 @@ func (q *Queries) AddRepositoryScoped(ctx context.Context, arg AddRepositoryScop
 	return result.RowsAffected()
 }
 
-const addVersionDownloads = `-- name: AddVersionDownloads :execrows
+const addVersionDownloads = `-- name: AddVersionDownloads :many
 INSERT INTO version_downloads (version_id, day, package_id, repository_id, downloads_count, last_downloaded_at, last_used_at)
 SELECT v.id, CAST(d.value ->> 1 AS BIGINT), p.id, r.id,
     CAST(d.value ->> 2 AS BIGINT), CAST(d.value ->> 3 AS BIGINT), CAST(d.value ->> 4 AS BIGINT)
@@ -93,16 +93,44 @@ ON CONFLICT (version_id, day) DO UPDATE SET
         THEN excluded.last_downloaded_at ELSE version_downloads.last_downloaded_at END,
     last_used_at = CASE WHEN excluded.last_used_at > version_downloads.last_used_at
         THEN excluded.last_used_at ELSE version_downloads.last_used_at END
+RETURNING version_id, day, package_id, repository_id
 `
+
+type AddVersionDownloadsRow struct {
+	VersionID    int64
+	Day          int64
+	PackageID    int64
+	RepositoryID int64
+}
 
 // Takes a JSON object of [version, day, downloads, last download, last use] rows.
 // CROSS JOIN fixes the order of the tables for SQLite.
-func (q *Queries) AddVersionDownloads(ctx context.Context, deltas string) (int64, error) {
-	result, err := q.exec(ctx, q.addVersionDownloadsStmt, addVersionDownloads, deltas)
+func (q *Queries) AddVersionDownloads(ctx context.Context, deltas string) ([]AddVersionDownloadsRow, error) {
+	rows, err := q.query(ctx, q.addVersionDownloadsStmt, addVersionDownloads, deltas)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	return result.RowsAffected()
+	defer rows.Close()
+	var items []AddVersionDownloadsRow
+	for rows.Next() {
+		var i AddVersionDownloadsRow
+		if err := rows.Scan(
+			&i.VersionID,
+			&i.Day,
+			&i.PackageID,
+			&i.RepositoryID,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const appendJournal = `-- name: AppendJournal :exec

@@ -8,65 +8,21 @@ import (
 	"database/sql"
 )
 
-const listPackages = `-- name: ListPackages :many
-SELECT p.name, p.description, p.updated_at,
-    (SELECT COUNT(*) FROM versions v WHERE v.package_id = p.id AND v.deleted_at = 0) AS versions_count,
-    CAST((SELECT COALESCE(SUM(d.downloads_count), 0) FROM version_downloads d WHERE d.package_id = p.id) AS BIGINT) AS downloads_count
-FROM packages p
-WHERE p.repository_id = $1 AND p.name > $2
-  AND EXISTS (SELECT 1 FROM versions v WHERE v.package_id = p.id AND v.deleted_at = 0)
-ORDER BY p.name LIMIT $3
-`
-
-type ListPackagesParams struct {
-	RepositoryID int64
-	After        string
-	PageSize     int32
-}
-
-type ListPackagesRow struct {
-	Name           string
-	Description    string
-	UpdatedAt      Time
-	VersionsCount  int64
-	DownloadsCount int64
-}
-
-func (q *Queries) ListPackages(ctx context.Context, arg ListPackagesParams) ([]ListPackagesRow, error) {
-	rows, err := q.query(ctx, q.listPackagesStmt, listPackages, arg.RepositoryID, arg.After, arg.PageSize)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []ListPackagesRow
-	for rows.Next() {
-		var i ListPackagesRow
-		if err := rows.Scan(
-			&i.Name,
-			&i.Description,
-			&i.UpdatedAt,
-			&i.VersionsCount,
-			&i.DownloadsCount,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Close(); err != nil {
-		return nil, err
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
 const listVersions = `-- name: ListVersions :many
-SELECT v.id, v.name, v.publisher, v.created_at, v.deprecation,
+SELECT v.id, v.name, v.series, v.publisher, v.created_at, v.deprecation,
     CAST((SELECT COALESCE(SUM(b.size_bytes), 0) FROM files f JOIN blobs b ON b.id = f.blob_id WHERE f.version_id = v.id) AS BIGINT) AS size_bytes,
     CAST((SELECT COALESCE(SUM(d.downloads_count), 0) FROM version_downloads d WHERE d.version_id = v.id) AS BIGINT) AS downloads_count,
     CAST((SELECT COALESCE(MAX(d.last_downloaded_at), 0) FROM version_downloads d WHERE d.version_id = v.id) AS BIGINT) AS last_downloaded,
-    CAST((SELECT COALESCE(MAX(d.last_used_at), 0) FROM version_downloads d WHERE d.version_id = v.id) AS BIGINT) AS last_used
+    CAST((SELECT COALESCE(MAX(d.last_used_at), 0) FROM version_downloads d WHERE d.version_id = v.id) AS BIGINT) AS last_used,
+    CAST((SELECT COALESCE(SUM(d.downloads_count), 0) FROM edges e CROSS JOIN files f CROSS JOIN version_downloads d
+        WHERE e.version_id = v.id AND e.kind = 'needs' AND f.package_id = e.package_id AND f.path = e.target AND d.version_id = f.version_id
+    ) AS BIGINT) AS needed_downloads,
+    CAST(COALESCE(
+        (SELECT MIN(e.target) FROM edges e WHERE e.version_id = v.id AND e.kind = 'attaches'),
+        (SELECT w.name FROM files f CROSS JOIN edges e CROSS JOIN versions w
+            WHERE f.version_id = v.id AND e.package_id = f.package_id AND e.kind = 'needs' AND e.target = f.path AND w.id = e.version_id AND w.deleted_at = 0
+            LIMIT 1),
+        '') AS TEXT) AS belongs_to
 FROM versions v
 WHERE v.package_id = $1 AND v.deleted_at = 0 AND v.id < $2
 ORDER BY v.id DESC LIMIT $3
@@ -79,15 +35,18 @@ type ListVersionsParams struct {
 }
 
 type ListVersionsRow struct {
-	ID             int64
-	Name           string
-	Publisher      string
-	CreatedAt      Time
-	Deprecation    sql.NullString
-	SizeBytes      int64
-	DownloadsCount int64
-	LastDownloaded int64
-	LastUsed       int64
+	ID              int64
+	Name            string
+	Series          string
+	Publisher       string
+	CreatedAt       Time
+	Deprecation     sql.NullString
+	SizeBytes       int64
+	DownloadsCount  int64
+	LastDownloaded  int64
+	LastUsed        int64
+	NeededDownloads int64
+	BelongsTo       string
 }
 
 func (q *Queries) ListVersions(ctx context.Context, arg ListVersionsParams) ([]ListVersionsRow, error) {
@@ -102,6 +61,7 @@ func (q *Queries) ListVersions(ctx context.Context, arg ListVersionsParams) ([]L
 		if err := rows.Scan(
 			&i.ID,
 			&i.Name,
+			&i.Series,
 			&i.Publisher,
 			&i.CreatedAt,
 			&i.Deprecation,
@@ -109,87 +69,9 @@ func (q *Queries) ListVersions(ctx context.Context, arg ListVersionsParams) ([]L
 			&i.DownloadsCount,
 			&i.LastDownloaded,
 			&i.LastUsed,
+			&i.NeededDownloads,
+			&i.BelongsTo,
 		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Close(); err != nil {
-		return nil, err
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const packageDownloads = `-- name: PackageDownloads :many
-SELECT day, CAST(SUM(downloads_count) AS BIGINT) AS downloads FROM version_downloads
-WHERE package_id = $1 AND day > $2 AND downloads_count > 0
-GROUP BY day ORDER BY day LIMIT $3
-`
-
-type PackageDownloadsParams struct {
-	PackageID int64
-	After     int64
-	PageSize  int32
-}
-
-type PackageDownloadsRow struct {
-	Day       int64
-	Downloads int64
-}
-
-func (q *Queries) PackageDownloads(ctx context.Context, arg PackageDownloadsParams) ([]PackageDownloadsRow, error) {
-	rows, err := q.query(ctx, q.packageDownloadsStmt, packageDownloads, arg.PackageID, arg.After, arg.PageSize)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []PackageDownloadsRow
-	for rows.Next() {
-		var i PackageDownloadsRow
-		if err := rows.Scan(&i.Day, &i.Downloads); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Close(); err != nil {
-		return nil, err
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const repositoryDownloads = `-- name: RepositoryDownloads :many
-SELECT day, CAST(SUM(downloads_count) AS BIGINT) AS downloads FROM version_downloads
-WHERE repository_id = $1 AND day > $2 AND downloads_count > 0
-GROUP BY day ORDER BY day LIMIT $3
-`
-
-type RepositoryDownloadsParams struct {
-	RepositoryID int64
-	After        int64
-	PageSize     int32
-}
-
-type RepositoryDownloadsRow struct {
-	Day       int64
-	Downloads int64
-}
-
-func (q *Queries) RepositoryDownloads(ctx context.Context, arg RepositoryDownloadsParams) ([]RepositoryDownloadsRow, error) {
-	rows, err := q.query(ctx, q.repositoryDownloadsStmt, repositoryDownloads, arg.RepositoryID, arg.After, arg.PageSize)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []RepositoryDownloadsRow
-	for rows.Next() {
-		var i RepositoryDownloadsRow
-		if err := rows.Scan(&i.Day, &i.Downloads); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

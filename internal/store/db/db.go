@@ -31,6 +31,15 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.addOrphansStmt, err = db.PrepareContext(ctx, addOrphans); err != nil {
 		return nil, fmt.Errorf("error preparing query AddOrphans: %w", err)
 	}
+	if q.addPackageDaysStmt, err = db.PrepareContext(ctx, addPackageDays); err != nil {
+		return nil, fmt.Errorf("error preparing query AddPackageDays: %w", err)
+	}
+	if q.addPackageTotalsStmt, err = db.PrepareContext(ctx, addPackageTotals); err != nil {
+		return nil, fmt.Errorf("error preparing query AddPackageTotals: %w", err)
+	}
+	if q.addRepositoryDaysStmt, err = db.PrepareContext(ctx, addRepositoryDays); err != nil {
+		return nil, fmt.Errorf("error preparing query AddRepositoryDays: %w", err)
+	}
 	if q.addRepositoryDownloadsStmt, err = db.PrepareContext(ctx, addRepositoryDownloads); err != nil {
 		return nil, fmt.Errorf("error preparing query AddRepositoryDownloads: %w", err)
 	}
@@ -42,6 +51,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	}
 	if q.advanceGenerationStmt, err = db.PrepareContext(ctx, advanceGeneration); err != nil {
 		return nil, fmt.Errorf("error preparing query AdvanceGeneration: %w", err)
+	}
+	if q.allRepositoriesStmt, err = db.PrepareContext(ctx, allRepositories); err != nil {
+		return nil, fmt.Errorf("error preparing query AllRepositories: %w", err)
 	}
 	if q.appendJournalStmt, err = db.PrepareContext(ctx, appendJournal); err != nil {
 		return nil, fmt.Errorf("error preparing query AppendJournal: %w", err)
@@ -91,6 +103,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.deleteDocumentStmt, err = db.PrepareContext(ctx, deleteDocument); err != nil {
 		return nil, fmt.Errorf("error preparing query DeleteDocument: %w", err)
 	}
+	if q.deleteExpiredPassesStmt, err = db.PrepareContext(ctx, deleteExpiredPasses); err != nil {
+		return nil, fmt.Errorf("error preparing query DeleteExpiredPasses: %w", err)
+	}
 	if q.deleteGrantStmt, err = db.PrepareContext(ctx, deleteGrant); err != nil {
 		return nil, fmt.Errorf("error preparing query DeleteGrant: %w", err)
 	}
@@ -99,6 +114,12 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	}
 	if q.deleteOldDocumentsStmt, err = db.PrepareContext(ctx, deleteOldDocuments); err != nil {
 		return nil, fmt.Errorf("error preparing query DeleteOldDocuments: %w", err)
+	}
+	if q.deletePassStmt, err = db.PrepareContext(ctx, deletePass); err != nil {
+		return nil, fmt.Errorf("error preparing query DeletePass: %w", err)
+	}
+	if q.deletePassesOfTokenStmt, err = db.PrepareContext(ctx, deletePassesOfToken); err != nil {
+		return nil, fmt.Errorf("error preparing query DeletePassesOfToken: %w", err)
 	}
 	if q.deleteRepositoryGrantsStmt, err = db.PrepareContext(ctx, deleteRepositoryGrants); err != nil {
 		return nil, fmt.Errorf("error preparing query DeleteRepositoryGrants: %w", err)
@@ -166,6 +187,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.dueVersionsStmt, err = db.PrepareContext(ctx, dueVersions); err != nil {
 		return nil, fmt.Errorf("error preparing query DueVersions: %w", err)
 	}
+	if q.endPassesOfUserStmt, err = db.PrepareContext(ctx, endPassesOfUser); err != nil {
+		return nil, fmt.Errorf("error preparing query EndPassesOfUser: %w", err)
+	}
 	if q.eraseNeedsStmt, err = db.PrepareContext(ctx, eraseNeeds); err != nil {
 		return nil, fmt.Errorf("error preparing query EraseNeeds: %w", err)
 	}
@@ -189,6 +213,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	}
 	if q.filesOfBlobStmt, err = db.PrepareContext(ctx, filesOfBlob); err != nil {
 		return nil, fmt.Errorf("error preparing query FilesOfBlob: %w", err)
+	}
+	if q.filesOfVersionStmt, err = db.PrepareContext(ctx, filesOfVersion); err != nil {
+		return nil, fmt.Errorf("error preparing query FilesOfVersion: %w", err)
 	}
 	if q.filesThatGoWithStmt, err = db.PrepareContext(ctx, filesThatGoWith); err != nil {
 		return nil, fmt.Errorf("error preparing query FilesThatGoWith: %w", err)
@@ -259,6 +286,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.insertNamespaceStmt, err = db.PrepareContext(ctx, insertNamespace); err != nil {
 		return nil, fmt.Errorf("error preparing query InsertNamespace: %w", err)
 	}
+	if q.insertPassStmt, err = db.PrepareContext(ctx, insertPass); err != nil {
+		return nil, fmt.Errorf("error preparing query InsertPass: %w", err)
+	}
 	if q.insertRepositoryStmt, err = db.PrepareContext(ctx, insertRepository); err != nil {
 		return nil, fmt.Errorf("error preparing query InsertRepository: %w", err)
 	}
@@ -300,9 +330,6 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	}
 	if q.listNamespacesStmt, err = db.PrepareContext(ctx, listNamespaces); err != nil {
 		return nil, fmt.Errorf("error preparing query ListNamespaces: %w", err)
-	}
-	if q.listPackagesStmt, err = db.PrepareContext(ctx, listPackages); err != nil {
-		return nil, fmt.Errorf("error preparing query ListPackages: %w", err)
 	}
 	if q.listPendingPartsStmt, err = db.PrepareContext(ctx, listPendingParts); err != nil {
 		return nil, fmt.Errorf("error preparing query ListPendingParts: %w", err)
@@ -394,8 +421,8 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.packageByNameStmt, err = db.PrepareContext(ctx, packageByName); err != nil {
 		return nil, fmt.Errorf("error preparing query PackageByName: %w", err)
 	}
-	if q.packageDownloadsStmt, err = db.PrepareContext(ctx, packageDownloads); err != nil {
-		return nil, fmt.Errorf("error preparing query PackageDownloads: %w", err)
+	if q.packageDaysStmt, err = db.PrepareContext(ctx, packageDays); err != nil {
+		return nil, fmt.Errorf("error preparing query PackageDays: %w", err)
 	}
 	if q.packageNamesStmt, err = db.PrepareContext(ctx, packageNames); err != nil {
 		return nil, fmt.Errorf("error preparing query PackageNames: %w", err)
@@ -409,8 +436,23 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.packageWithPartStmt, err = db.PrepareContext(ctx, packageWithPart); err != nil {
 		return nil, fmt.Errorf("error preparing query PackageWithPart: %w", err)
 	}
+	if q.packagesByDownloadsStmt, err = db.PrepareContext(ctx, packagesByDownloads); err != nil {
+		return nil, fmt.Errorf("error preparing query PackagesByDownloads: %w", err)
+	}
+	if q.packagesByNameStmt, err = db.PrepareContext(ctx, packagesByName); err != nil {
+		return nil, fmt.Errorf("error preparing query PackagesByName: %w", err)
+	}
+	if q.packagesByUpdateStmt, err = db.PrepareContext(ctx, packagesByUpdate); err != nil {
+		return nil, fmt.Errorf("error preparing query PackagesByUpdate: %w", err)
+	}
+	if q.packagesUpdatedSinceStmt, err = db.PrepareContext(ctx, packagesUpdatedSince); err != nil {
+		return nil, fmt.Errorf("error preparing query PackagesUpdatedSince: %w", err)
+	}
 	if q.packagesWithOldDocumentsStmt, err = db.PrepareContext(ctx, packagesWithOldDocuments); err != nil {
 		return nil, fmt.Errorf("error preparing query PackagesWithOldDocuments: %w", err)
+	}
+	if q.passByHashStmt, err = db.PrepareContext(ctx, passByHash); err != nil {
+		return nil, fmt.Errorf("error preparing query PassByHash: %w", err)
 	}
 	if q.pendingJournalStmt, err = db.PrepareContext(ctx, pendingJournal); err != nil {
 		return nil, fmt.Errorf("error preparing query PendingJournal: %w", err)
@@ -475,8 +517,11 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.repositoryByNameStmt, err = db.PrepareContext(ctx, repositoryByName); err != nil {
 		return nil, fmt.Errorf("error preparing query RepositoryByName: %w", err)
 	}
-	if q.repositoryDownloadsStmt, err = db.PrepareContext(ctx, repositoryDownloads); err != nil {
-		return nil, fmt.Errorf("error preparing query RepositoryDownloads: %w", err)
+	if q.repositoryDaysStmt, err = db.PrepareContext(ctx, repositoryDays); err != nil {
+		return nil, fmt.Errorf("error preparing query RepositoryDays: %w", err)
+	}
+	if q.repositoryPeaksStmt, err = db.PrepareContext(ctx, repositoryPeaks); err != nil {
+		return nil, fmt.Errorf("error preparing query RepositoryPeaks: %w", err)
 	}
 	if q.repositoryStateStmt, err = db.PrepareContext(ctx, repositoryState); err != nil {
 		return nil, fmt.Errorf("error preparing query RepositoryState: %w", err)
@@ -541,6 +586,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.someVersionsStmt, err = db.PrepareContext(ctx, someVersions); err != nil {
 		return nil, fmt.Errorf("error preparing query SomeVersions: %w", err)
 	}
+	if q.summarisePackagesStmt, err = db.PrepareContext(ctx, summarisePackages); err != nil {
+		return nil, fmt.Errorf("error preparing query SummarisePackages: %w", err)
+	}
 	if q.tagHistoriesStmt, err = db.PrepareContext(ctx, tagHistories); err != nil {
 		return nil, fmt.Errorf("error preparing query TagHistories: %w", err)
 	}
@@ -549,6 +597,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	}
 	if q.tagsOfVersionStmt, err = db.PrepareContext(ctx, tagsOfVersion); err != nil {
 		return nil, fmt.Errorf("error preparing query TagsOfVersion: %w", err)
+	}
+	if q.tagsOfVersionsStmt, err = db.PrepareContext(ctx, tagsOfVersions); err != nil {
+		return nil, fmt.Errorf("error preparing query TagsOfVersions: %w", err)
 	}
 	if q.tagsSeenOnStmt, err = db.PrepareContext(ctx, tagsSeenOn); err != nil {
 		return nil, fmt.Errorf("error preparing query TagsSeenOn: %w", err)
@@ -619,6 +670,9 @@ func Prepare(ctx context.Context, db DBTX) (*Queries, error) {
 	if q.versionByNameStmt, err = db.PrepareContext(ctx, versionByName); err != nil {
 		return nil, fmt.Errorf("error preparing query VersionByName: %w", err)
 	}
+	if q.versionDaysStmt, err = db.PrepareContext(ctx, versionDays); err != nil {
+		return nil, fmt.Errorf("error preparing query VersionDays: %w", err)
+	}
 	if q.versionLinksStmt, err = db.PrepareContext(ctx, versionLinks); err != nil {
 		return nil, fmt.Errorf("error preparing query VersionLinks: %w", err)
 	}
@@ -648,6 +702,21 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing addOrphansStmt: %w", cerr)
 		}
 	}
+	if q.addPackageDaysStmt != nil {
+		if cerr := q.addPackageDaysStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing addPackageDaysStmt: %w", cerr)
+		}
+	}
+	if q.addPackageTotalsStmt != nil {
+		if cerr := q.addPackageTotalsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing addPackageTotalsStmt: %w", cerr)
+		}
+	}
+	if q.addRepositoryDaysStmt != nil {
+		if cerr := q.addRepositoryDaysStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing addRepositoryDaysStmt: %w", cerr)
+		}
+	}
 	if q.addRepositoryDownloadsStmt != nil {
 		if cerr := q.addRepositoryDownloadsStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing addRepositoryDownloadsStmt: %w", cerr)
@@ -666,6 +735,11 @@ func (q *Queries) Close() error {
 	if q.advanceGenerationStmt != nil {
 		if cerr := q.advanceGenerationStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing advanceGenerationStmt: %w", cerr)
+		}
+	}
+	if q.allRepositoriesStmt != nil {
+		if cerr := q.allRepositoriesStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing allRepositoriesStmt: %w", cerr)
 		}
 	}
 	if q.appendJournalStmt != nil {
@@ -748,6 +822,11 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing deleteDocumentStmt: %w", cerr)
 		}
 	}
+	if q.deleteExpiredPassesStmt != nil {
+		if cerr := q.deleteExpiredPassesStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing deleteExpiredPassesStmt: %w", cerr)
+		}
+	}
 	if q.deleteGrantStmt != nil {
 		if cerr := q.deleteGrantStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing deleteGrantStmt: %w", cerr)
@@ -761,6 +840,16 @@ func (q *Queries) Close() error {
 	if q.deleteOldDocumentsStmt != nil {
 		if cerr := q.deleteOldDocumentsStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing deleteOldDocumentsStmt: %w", cerr)
+		}
+	}
+	if q.deletePassStmt != nil {
+		if cerr := q.deletePassStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing deletePassStmt: %w", cerr)
+		}
+	}
+	if q.deletePassesOfTokenStmt != nil {
+		if cerr := q.deletePassesOfTokenStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing deletePassesOfTokenStmt: %w", cerr)
 		}
 	}
 	if q.deleteRepositoryGrantsStmt != nil {
@@ -873,6 +962,11 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing dueVersionsStmt: %w", cerr)
 		}
 	}
+	if q.endPassesOfUserStmt != nil {
+		if cerr := q.endPassesOfUserStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing endPassesOfUserStmt: %w", cerr)
+		}
+	}
 	if q.eraseNeedsStmt != nil {
 		if cerr := q.eraseNeedsStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing eraseNeedsStmt: %w", cerr)
@@ -911,6 +1005,11 @@ func (q *Queries) Close() error {
 	if q.filesOfBlobStmt != nil {
 		if cerr := q.filesOfBlobStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing filesOfBlobStmt: %w", cerr)
+		}
+	}
+	if q.filesOfVersionStmt != nil {
+		if cerr := q.filesOfVersionStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing filesOfVersionStmt: %w", cerr)
 		}
 	}
 	if q.filesThatGoWithStmt != nil {
@@ -1028,6 +1127,11 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing insertNamespaceStmt: %w", cerr)
 		}
 	}
+	if q.insertPassStmt != nil {
+		if cerr := q.insertPassStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing insertPassStmt: %w", cerr)
+		}
+	}
 	if q.insertRepositoryStmt != nil {
 		if cerr := q.insertRepositoryStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing insertRepositoryStmt: %w", cerr)
@@ -1096,11 +1200,6 @@ func (q *Queries) Close() error {
 	if q.listNamespacesStmt != nil {
 		if cerr := q.listNamespacesStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing listNamespacesStmt: %w", cerr)
-		}
-	}
-	if q.listPackagesStmt != nil {
-		if cerr := q.listPackagesStmt.Close(); cerr != nil {
-			err = fmt.Errorf("error closing listPackagesStmt: %w", cerr)
 		}
 	}
 	if q.listPendingPartsStmt != nil {
@@ -1253,9 +1352,9 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing packageByNameStmt: %w", cerr)
 		}
 	}
-	if q.packageDownloadsStmt != nil {
-		if cerr := q.packageDownloadsStmt.Close(); cerr != nil {
-			err = fmt.Errorf("error closing packageDownloadsStmt: %w", cerr)
+	if q.packageDaysStmt != nil {
+		if cerr := q.packageDaysStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing packageDaysStmt: %w", cerr)
 		}
 	}
 	if q.packageNamesStmt != nil {
@@ -1278,9 +1377,34 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing packageWithPartStmt: %w", cerr)
 		}
 	}
+	if q.packagesByDownloadsStmt != nil {
+		if cerr := q.packagesByDownloadsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing packagesByDownloadsStmt: %w", cerr)
+		}
+	}
+	if q.packagesByNameStmt != nil {
+		if cerr := q.packagesByNameStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing packagesByNameStmt: %w", cerr)
+		}
+	}
+	if q.packagesByUpdateStmt != nil {
+		if cerr := q.packagesByUpdateStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing packagesByUpdateStmt: %w", cerr)
+		}
+	}
+	if q.packagesUpdatedSinceStmt != nil {
+		if cerr := q.packagesUpdatedSinceStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing packagesUpdatedSinceStmt: %w", cerr)
+		}
+	}
 	if q.packagesWithOldDocumentsStmt != nil {
 		if cerr := q.packagesWithOldDocumentsStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing packagesWithOldDocumentsStmt: %w", cerr)
+		}
+	}
+	if q.passByHashStmt != nil {
+		if cerr := q.passByHashStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing passByHashStmt: %w", cerr)
 		}
 	}
 	if q.pendingJournalStmt != nil {
@@ -1388,9 +1512,14 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing repositoryByNameStmt: %w", cerr)
 		}
 	}
-	if q.repositoryDownloadsStmt != nil {
-		if cerr := q.repositoryDownloadsStmt.Close(); cerr != nil {
-			err = fmt.Errorf("error closing repositoryDownloadsStmt: %w", cerr)
+	if q.repositoryDaysStmt != nil {
+		if cerr := q.repositoryDaysStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing repositoryDaysStmt: %w", cerr)
+		}
+	}
+	if q.repositoryPeaksStmt != nil {
+		if cerr := q.repositoryPeaksStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing repositoryPeaksStmt: %w", cerr)
 		}
 	}
 	if q.repositoryStateStmt != nil {
@@ -1498,6 +1627,11 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing someVersionsStmt: %w", cerr)
 		}
 	}
+	if q.summarisePackagesStmt != nil {
+		if cerr := q.summarisePackagesStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing summarisePackagesStmt: %w", cerr)
+		}
+	}
 	if q.tagHistoriesStmt != nil {
 		if cerr := q.tagHistoriesStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing tagHistoriesStmt: %w", cerr)
@@ -1511,6 +1645,11 @@ func (q *Queries) Close() error {
 	if q.tagsOfVersionStmt != nil {
 		if cerr := q.tagsOfVersionStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing tagsOfVersionStmt: %w", cerr)
+		}
+	}
+	if q.tagsOfVersionsStmt != nil {
+		if cerr := q.tagsOfVersionsStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing tagsOfVersionsStmt: %w", cerr)
 		}
 	}
 	if q.tagsSeenOnStmt != nil {
@@ -1628,6 +1767,11 @@ func (q *Queries) Close() error {
 			err = fmt.Errorf("error closing versionByNameStmt: %w", cerr)
 		}
 	}
+	if q.versionDaysStmt != nil {
+		if cerr := q.versionDaysStmt.Close(); cerr != nil {
+			err = fmt.Errorf("error closing versionDaysStmt: %w", cerr)
+		}
+	}
 	if q.versionLinksStmt != nil {
 		if cerr := q.versionLinksStmt.Close(); cerr != nil {
 			err = fmt.Errorf("error closing versionLinksStmt: %w", cerr)
@@ -1685,10 +1829,14 @@ type Queries struct {
 	addCollectedObjectsStmt       *sql.Stmt
 	addNamespaceScopedStmt        *sql.Stmt
 	addOrphansStmt                *sql.Stmt
+	addPackageDaysStmt            *sql.Stmt
+	addPackageTotalsStmt          *sql.Stmt
+	addRepositoryDaysStmt         *sql.Stmt
 	addRepositoryDownloadsStmt    *sql.Stmt
 	addRepositoryScopedStmt       *sql.Stmt
 	addVersionDownloadsStmt       *sql.Stmt
 	advanceGenerationStmt         *sql.Stmt
+	allRepositoriesStmt           *sql.Stmt
 	appendJournalStmt             *sql.Stmt
 	attachedVersionsStmt          *sql.Stmt
 	attachmentsStmt               *sql.Stmt
@@ -1705,9 +1853,12 @@ type Queries struct {
 	companionsStmt                *sql.Stmt
 	countBootStmt                 *sql.Stmt
 	deleteDocumentStmt            *sql.Stmt
+	deleteExpiredPassesStmt       *sql.Stmt
 	deleteGrantStmt               *sql.Stmt
 	deleteIdleUploadsStmt         *sql.Stmt
 	deleteOldDocumentsStmt        *sql.Stmt
+	deletePassStmt                *sql.Stmt
+	deletePassesOfTokenStmt       *sql.Stmt
 	deleteRepositoryGrantsStmt    *sql.Stmt
 	deleteRepositoryTokensStmt    *sql.Stmt
 	deleteRepositoryUploadsStmt   *sql.Stmt
@@ -1730,6 +1881,7 @@ type Queries struct {
 	dueRepositoriesStmt           *sql.Stmt
 	dueTrashStmt                  *sql.Stmt
 	dueVersionsStmt               *sql.Stmt
+	endPassesOfUserStmt           *sql.Stmt
 	eraseNeedsStmt                *sql.Stmt
 	eraseSomeFilesStmt            *sql.Stmt
 	eraseUnneededPartsStmt        *sql.Stmt
@@ -1738,6 +1890,7 @@ type Queries struct {
 	fileByPathStmt                *sql.Stmt
 	filePathsBetweenStmt          *sql.Stmt
 	filesOfBlobStmt               *sql.Stmt
+	filesOfVersionStmt            *sql.Stmt
 	filesThatGoWithStmt           *sql.Stmt
 	firstSightingStmt             *sql.Stmt
 	forgetAuditEntriesStmt        *sql.Stmt
@@ -1761,6 +1914,7 @@ type Queries struct {
 	insertFileStmt                *sql.Stmt
 	insertGrantStmt               *sql.Stmt
 	insertNamespaceStmt           *sql.Stmt
+	insertPassStmt                *sql.Stmt
 	insertRepositoryStmt          *sql.Stmt
 	insertTokenStmt               *sql.Stmt
 	insertUploadStmt              *sql.Stmt
@@ -1775,7 +1929,6 @@ type Queries struct {
 	linkBlobStmt                  *sql.Stmt
 	listGrantsStmt                *sql.Stmt
 	listNamespacesStmt            *sql.Stmt
-	listPackagesStmt              *sql.Stmt
 	listPendingPartsStmt          *sql.Stmt
 	listRepositoriesStmt          *sql.Stmt
 	listTrashStmt                 *sql.Stmt
@@ -1806,12 +1959,17 @@ type Queries struct {
 	overduePartsStmt              *sql.Stmt
 	overdueRepositoriesStmt       *sql.Stmt
 	packageByNameStmt             *sql.Stmt
-	packageDownloadsStmt          *sql.Stmt
+	packageDaysStmt               *sql.Stmt
 	packageNamesStmt              *sql.Stmt
 	packageNamesBetweenStmt       *sql.Stmt
 	packageTagsStmt               *sql.Stmt
 	packageWithPartStmt           *sql.Stmt
+	packagesByDownloadsStmt       *sql.Stmt
+	packagesByNameStmt            *sql.Stmt
+	packagesByUpdateStmt          *sql.Stmt
+	packagesUpdatedSinceStmt      *sql.Stmt
 	packagesWithOldDocumentsStmt  *sql.Stmt
+	passByHashStmt                *sql.Stmt
 	pendingJournalStmt            *sql.Stmt
 	putDocumentStmt               *sql.Stmt
 	raiseBatchHorizonStmt         *sql.Stmt
@@ -1833,7 +1991,8 @@ type Queries struct {
 	replaceTokenHashStmt          *sql.Stmt
 	repositoriesOfFormatStmt      *sql.Stmt
 	repositoryByNameStmt          *sql.Stmt
-	repositoryDownloadsStmt       *sql.Stmt
+	repositoryDaysStmt            *sql.Stmt
+	repositoryPeaksStmt           *sql.Stmt
 	repositoryStateStmt           *sql.Stmt
 	repositoryWithNamespaceStmt   *sql.Stmt
 	restorePartStmt               *sql.Stmt
@@ -1855,9 +2014,11 @@ type Queries struct {
 	setVersionsCountStmt          *sql.Stmt
 	settlePartsStmt               *sql.Stmt
 	someVersionsStmt              *sql.Stmt
+	summarisePackagesStmt         *sql.Stmt
 	tagHistoriesStmt              *sql.Stmt
 	taggedVersionStmt             *sql.Stmt
 	tagsOfVersionStmt             *sql.Stmt
+	tagsOfVersionsStmt            *sql.Stmt
 	tagsSeenOnStmt                *sql.Stmt
 	takeReleasedBlobsStmt         *sql.Stmt
 	tokenByHashStmt               *sql.Stmt
@@ -1881,6 +2042,7 @@ type Queries struct {
 	userByIDStmt                  *sql.Stmt
 	userByNameStmt                *sql.Stmt
 	versionByNameStmt             *sql.Stmt
+	versionDaysStmt               *sql.Stmt
 	versionLinksStmt              *sql.Stmt
 	versionReadmeStmt             *sql.Stmt
 	versionUsesStmt               *sql.Stmt
@@ -1893,10 +2055,14 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		addCollectedObjectsStmt:       q.addCollectedObjectsStmt,
 		addNamespaceScopedStmt:        q.addNamespaceScopedStmt,
 		addOrphansStmt:                q.addOrphansStmt,
+		addPackageDaysStmt:            q.addPackageDaysStmt,
+		addPackageTotalsStmt:          q.addPackageTotalsStmt,
+		addRepositoryDaysStmt:         q.addRepositoryDaysStmt,
 		addRepositoryDownloadsStmt:    q.addRepositoryDownloadsStmt,
 		addRepositoryScopedStmt:       q.addRepositoryScopedStmt,
 		addVersionDownloadsStmt:       q.addVersionDownloadsStmt,
 		advanceGenerationStmt:         q.advanceGenerationStmt,
+		allRepositoriesStmt:           q.allRepositoriesStmt,
 		appendJournalStmt:             q.appendJournalStmt,
 		attachedVersionsStmt:          q.attachedVersionsStmt,
 		attachmentsStmt:               q.attachmentsStmt,
@@ -1913,9 +2079,12 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		companionsStmt:                q.companionsStmt,
 		countBootStmt:                 q.countBootStmt,
 		deleteDocumentStmt:            q.deleteDocumentStmt,
+		deleteExpiredPassesStmt:       q.deleteExpiredPassesStmt,
 		deleteGrantStmt:               q.deleteGrantStmt,
 		deleteIdleUploadsStmt:         q.deleteIdleUploadsStmt,
 		deleteOldDocumentsStmt:        q.deleteOldDocumentsStmt,
+		deletePassStmt:                q.deletePassStmt,
+		deletePassesOfTokenStmt:       q.deletePassesOfTokenStmt,
 		deleteRepositoryGrantsStmt:    q.deleteRepositoryGrantsStmt,
 		deleteRepositoryTokensStmt:    q.deleteRepositoryTokensStmt,
 		deleteRepositoryUploadsStmt:   q.deleteRepositoryUploadsStmt,
@@ -1938,6 +2107,7 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		dueRepositoriesStmt:           q.dueRepositoriesStmt,
 		dueTrashStmt:                  q.dueTrashStmt,
 		dueVersionsStmt:               q.dueVersionsStmt,
+		endPassesOfUserStmt:           q.endPassesOfUserStmt,
 		eraseNeedsStmt:                q.eraseNeedsStmt,
 		eraseSomeFilesStmt:            q.eraseSomeFilesStmt,
 		eraseUnneededPartsStmt:        q.eraseUnneededPartsStmt,
@@ -1946,6 +2116,7 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		fileByPathStmt:                q.fileByPathStmt,
 		filePathsBetweenStmt:          q.filePathsBetweenStmt,
 		filesOfBlobStmt:               q.filesOfBlobStmt,
+		filesOfVersionStmt:            q.filesOfVersionStmt,
 		filesThatGoWithStmt:           q.filesThatGoWithStmt,
 		firstSightingStmt:             q.firstSightingStmt,
 		forgetAuditEntriesStmt:        q.forgetAuditEntriesStmt,
@@ -1969,6 +2140,7 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		insertFileStmt:                q.insertFileStmt,
 		insertGrantStmt:               q.insertGrantStmt,
 		insertNamespaceStmt:           q.insertNamespaceStmt,
+		insertPassStmt:                q.insertPassStmt,
 		insertRepositoryStmt:          q.insertRepositoryStmt,
 		insertTokenStmt:               q.insertTokenStmt,
 		insertUploadStmt:              q.insertUploadStmt,
@@ -1983,7 +2155,6 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		linkBlobStmt:                  q.linkBlobStmt,
 		listGrantsStmt:                q.listGrantsStmt,
 		listNamespacesStmt:            q.listNamespacesStmt,
-		listPackagesStmt:              q.listPackagesStmt,
 		listPendingPartsStmt:          q.listPendingPartsStmt,
 		listRepositoriesStmt:          q.listRepositoriesStmt,
 		listTrashStmt:                 q.listTrashStmt,
@@ -2014,12 +2185,17 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		overduePartsStmt:              q.overduePartsStmt,
 		overdueRepositoriesStmt:       q.overdueRepositoriesStmt,
 		packageByNameStmt:             q.packageByNameStmt,
-		packageDownloadsStmt:          q.packageDownloadsStmt,
+		packageDaysStmt:               q.packageDaysStmt,
 		packageNamesStmt:              q.packageNamesStmt,
 		packageNamesBetweenStmt:       q.packageNamesBetweenStmt,
 		packageTagsStmt:               q.packageTagsStmt,
 		packageWithPartStmt:           q.packageWithPartStmt,
+		packagesByDownloadsStmt:       q.packagesByDownloadsStmt,
+		packagesByNameStmt:            q.packagesByNameStmt,
+		packagesByUpdateStmt:          q.packagesByUpdateStmt,
+		packagesUpdatedSinceStmt:      q.packagesUpdatedSinceStmt,
 		packagesWithOldDocumentsStmt:  q.packagesWithOldDocumentsStmt,
+		passByHashStmt:                q.passByHashStmt,
 		pendingJournalStmt:            q.pendingJournalStmt,
 		putDocumentStmt:               q.putDocumentStmt,
 		raiseBatchHorizonStmt:         q.raiseBatchHorizonStmt,
@@ -2041,7 +2217,8 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		replaceTokenHashStmt:          q.replaceTokenHashStmt,
 		repositoriesOfFormatStmt:      q.repositoriesOfFormatStmt,
 		repositoryByNameStmt:          q.repositoryByNameStmt,
-		repositoryDownloadsStmt:       q.repositoryDownloadsStmt,
+		repositoryDaysStmt:            q.repositoryDaysStmt,
+		repositoryPeaksStmt:           q.repositoryPeaksStmt,
 		repositoryStateStmt:           q.repositoryStateStmt,
 		repositoryWithNamespaceStmt:   q.repositoryWithNamespaceStmt,
 		restorePartStmt:               q.restorePartStmt,
@@ -2063,9 +2240,11 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		setVersionsCountStmt:          q.setVersionsCountStmt,
 		settlePartsStmt:               q.settlePartsStmt,
 		someVersionsStmt:              q.someVersionsStmt,
+		summarisePackagesStmt:         q.summarisePackagesStmt,
 		tagHistoriesStmt:              q.tagHistoriesStmt,
 		taggedVersionStmt:             q.taggedVersionStmt,
 		tagsOfVersionStmt:             q.tagsOfVersionStmt,
+		tagsOfVersionsStmt:            q.tagsOfVersionsStmt,
 		tagsSeenOnStmt:                q.tagsSeenOnStmt,
 		takeReleasedBlobsStmt:         q.takeReleasedBlobsStmt,
 		tokenByHashStmt:               q.tokenByHashStmt,
@@ -2089,6 +2268,7 @@ func (q *Queries) WithTx(tx *sql.Tx) *Queries {
 		userByIDStmt:                  q.userByIDStmt,
 		userByNameStmt:                q.userByNameStmt,
 		versionByNameStmt:             q.versionByNameStmt,
+		versionDaysStmt:               q.versionDaysStmt,
 		versionLinksStmt:              q.versionLinksStmt,
 		versionReadmeStmt:             q.versionReadmeStmt,
 		versionUsesStmt:               q.versionUsesStmt,

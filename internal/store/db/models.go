@@ -101,6 +101,17 @@ type Package struct {
 	ListedBytes   int64
 }
 
+type Pass struct {
+	Hash         []byte
+	Purpose      string
+	UserID       int64
+	UserRevision int64
+	TokenID      sql.NullInt64
+	NamespaceID  int64
+	RepositoryID int64
+	ExpiresAt    Time
+}
+
 type Repository struct {
 	ID               int64
 	NamespaceID      int64
@@ -136,12 +147,13 @@ type Token struct {
 }
 
 type User struct {
-	ID            int64
-	Name          string
-	PasswordHash  string
-	Administrator bool
-	Disabled      bool
-	CreatedAt     Time
+	ID             int64
+	Name           string
+	PasswordHash   string
+	Administrator  bool
+	Disabled       bool
+	CreatedAt      Time
+	PassesRevision int64
 }
 
 type Version struct {

@@ -206,7 +206,7 @@ func (q *Queries) ListGrants(ctx context.Context, arg ListGrantsParams) ([]ListG
 }
 
 const listUsers = `-- name: ListUsers :many
-SELECT id, name, password_hash, administrator, disabled, created_at FROM users WHERE name > $1 ORDER BY name LIMIT $2
+SELECT id, name, password_hash, administrator, disabled, created_at, passes_revision FROM users WHERE name > $1 ORDER BY name LIMIT $2
 `
 
 type ListUsersParams struct {
@@ -230,6 +230,7 @@ func (q *Queries) ListUsers(ctx context.Context, arg ListUsersParams) ([]User, e
 			&i.Administrator,
 			&i.Disabled,
 			&i.CreatedAt,
+			&i.PassesRevision,
 		); err != nil {
 			return nil, err
 		}
@@ -249,7 +250,7 @@ UPDATE users SET
     password_hash = COALESCE(NULLIF(CAST($1 AS TEXT), ''), password_hash),
     administrator = COALESCE($2, administrator),
     disabled = COALESCE($3, disabled)
-WHERE id = $4 RETURNING id, name, password_hash, administrator, disabled, created_at
+WHERE id = $4 RETURNING id, name, password_hash, administrator, disabled, created_at, passes_revision
 `
 
 type UpdateUserParams struct {
@@ -274,12 +275,13 @@ func (q *Queries) UpdateUser(ctx context.Context, arg UpdateUserParams) (User, e
 		&i.Administrator,
 		&i.Disabled,
 		&i.CreatedAt,
+		&i.PassesRevision,
 	)
 	return i, err
 }
 
 const userByID = `-- name: UserByID :one
-SELECT id, name, password_hash, administrator, disabled, created_at FROM users WHERE id = $1
+SELECT id, name, password_hash, administrator, disabled, created_at, passes_revision FROM users WHERE id = $1
 `
 
 func (q *Queries) UserByID(ctx context.Context, id int64) (User, error) {
@@ -292,12 +294,13 @@ func (q *Queries) UserByID(ctx context.Context, id int64) (User, error) {
 		&i.Administrator,
 		&i.Disabled,
 		&i.CreatedAt,
+		&i.PassesRevision,
 	)
 	return i, err
 }
 
 const userByName = `-- name: UserByName :one
-SELECT id, name, password_hash, administrator, disabled, created_at FROM users WHERE name = $1
+SELECT id, name, password_hash, administrator, disabled, created_at, passes_revision FROM users WHERE name = $1
 `
 
 func (q *Queries) UserByName(ctx context.Context, name string) (User, error) {
@@ -310,6 +313,7 @@ func (q *Queries) UserByName(ctx context.Context, name string) (User, error) {
 		&i.Administrator,
 		&i.Disabled,
 		&i.CreatedAt,
+		&i.PassesRevision,
 	)
 	return i, err
 }

@@ -51,7 +51,7 @@ WHERE id = @id;
 UPDATE repositories SET downloads_count = downloads_count + @downloads
 WHERE namespace_id = @namespace_id AND id = @id AND deleted_at = 0;
 
--- name: AddVersionDownloads :execrows
+-- name: AddVersionDownloads :many
 -- Takes a JSON object of [version, day, downloads, last download, last use] rows.
 -- CROSS JOIN fixes the order of the tables for SQLite.
 INSERT INTO version_downloads (version_id, day, package_id, repository_id, downloads_count, last_downloaded_at, last_used_at)
@@ -68,7 +68,8 @@ ON CONFLICT (version_id, day) DO UPDATE SET
     last_downloaded_at = CASE WHEN excluded.last_downloaded_at > version_downloads.last_downloaded_at
         THEN excluded.last_downloaded_at ELSE version_downloads.last_downloaded_at END,
     last_used_at = CASE WHEN excluded.last_used_at > version_downloads.last_used_at
-        THEN excluded.last_used_at ELSE version_downloads.last_used_at END;
+        THEN excluded.last_used_at ELSE version_downloads.last_used_at END
+RETURNING version_id, day, package_id, repository_id;
 
 -- name: NameInstallation :one
 UPDATE instance SET installation_id = COALESCE(NULLIF(installation_id, 0), CAST(@proposal AS BIGINT)) RETURNING installation_id;

@@ -1,0 +1,63 @@
+package registry
+
+import (
+	"context"
+
+	"github.com/larder-registry/larder/internal/names"
+	"github.com/larder-registry/larder/internal/paging"
+)
+
+// Query says what a search is to find. Only Text is needed.
+type Query struct {
+	Text       string `query:"q" doc:"Words that the name, description or keywords must all hold."`
+	Format     string `query:"format" doc:"Only packages of this format."`
+	Namespace  string `query:"namespace" doc:"With repository: only what that one holds."`
+	Repository string `query:"repository"`
+}
+
+// Found is one page of a search.
+type Found struct {
+	paging.Page[ListedPackage]
+	Total int `json:"total" doc:"How many match. The list ends after the best 1,000."`
+}
+
+// Search finds stored packages, those whose names match best first.
+func (s *Scene) Search(ctx context.Context, query Query, page paging.Request) (Found, error) {
+	words, err := searchWords(query.Text)
+	if err != nil {
+		return Found{}, err
+	}
+	within, err := s.narrow(ctx, query)
+	if err != nil {
+		return Found{}, err
+	}
+	matches, total, err := s.reg.lexicon.find(ctx, s.reg.store, words, within)
+	if err != nil {
+		return Found{}, err
+	}
+	places, err := paging.Slice(page, matches)
+	if err != nil {
+		return Found{}, err
+	}
+	items, err := s.list(ctx, places.Items)
+	return Found{paging.Page[ListedPackage]{Items: items, Next: places.Next}, total}, err
+}
+
+// narrow returns the ids of the repositories that a search covers.
+func (s *Scene) narrow(ctx context.Context, query Query) (map[int64]bool, error) {
+	within, format := map[int64]bool{}, names.Fold(query.Format)
+	if query.Namespace+query.Repository == "" {
+		for id, at := range s.entrances {
+			within[id] = format == "" || format == at.Format
+		}
+		return within, nil
+	}
+	rd, err := s.reg.Open(ctx, s.caller, Address{query.Namespace, query.Repository, format})
+	if err != nil {
+		return nil, err
+	}
+	for _, repo := range rd.repo.sources() {
+		_, within[repo.id] = s.entrances[repo.id]
+	}
+	return within, nil
+}
