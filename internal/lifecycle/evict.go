@@ -41,7 +41,8 @@ func (s *Service) evict(ctx context.Context, steward *registry.Steward, report *
 	if report.DryRun {
 		return nil
 	}
-	before := db.At(time.Now().Add(-documentLife))
+	// With a listing goes its first sight, from which a release age may still be counting.
+	before := db.At(time.Now().Add(-documentLife - time.Duration(steward.Settings.Remote.MinReleaseAge)))
 	names, err := s.Store.Read.PackagesWithOldDocuments(ctx, db.PackagesWithOldDocumentsParams{RepositoryID: steward.RepositoryID, Before: before})
 	if err != nil {
 		return err

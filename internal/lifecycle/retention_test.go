@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/larder-registry/larder/internal/app/apptest"
 )
 
 // age moves all that has happened a hundred days into the past.
@@ -132,4 +134,38 @@ func TestACacheEvictsTheLeastRecentlyUsed(t *testing.T) {
 			assert.Zero(t, w.Rows("packages"))
 		}, "--gc-grace=0s", "--upstream-allow=127.0.0.1")
 	})
+}
+
+func TestListingsOfWhichNothingWasDownloadedExpire(t *testing.T) {
+	each(t, func(t *testing.T, w world) {
+		up := apptest.NewUpstream(t)
+		w.API(http.MethodPost, "/namespaces/main/repositories", `{"name":"up","format":"maven","kind":"remote","remote":{"url":%q}}`, up.URL).Want(http.StatusCreated)
+		list := func(name string) apptest.Response { return w.Get("/main/maven/up/org/" + name + "/maven-metadata.xml") }
+		offer := func(name string) {
+			up.Put("/org/"+name+"/maven-metadata.xml", "<metadata><versioning><versions><version>1</version></versions></versioning></metadata>")
+			list(name).Want(http.StatusOK, "<version>1")
+		}
+		offer("browsed")
+		offer("used")
+		up.Put("/org/used/1/used-1.jar", "jar")
+		w.Get("/main/maven/up/org/used/1/used-1.jar").Want(http.StatusOK)
+		w.exec("UPDATE documents SET fetched_at = fetched_at - 40 * CAST(86400000 AS BIGINT)")
+		offer("recent")
+
+		w.retain("?dry_run=true")
+		for _, settings := range []string{`{"offline":true}`, `{"offline":false,"min_release_age":"14d"}`} {
+			w.Configure("up", `{"remote":%s}`, settings)
+			w.retain("")
+			require.Equal(t, 3, w.Rows("documents"), settings)
+		}
+		w.Configure("up", `{"remote":{"min_release_age":"0s"}}`)
+		list("browsed").Want(http.StatusOK)
+		w.exec("UPDATE documents SET fetched_at = 1 WHERE package_id IN (SELECT id FROM packages WHERE name <> 'org:recent')")
+		w.retain("")
+		assert.Equal(t, []int{2, 2}, []int{w.Rows("documents"), w.Rows("packages")})
+
+		up.Asked()
+		list("browsed").Want(http.StatusOK, "<version>1")
+		assert.Len(t, up.Asked(), 1, "it is fetched again, although it had just been revalidated")
+	}, "--upstream-allow=127.0.0.1")
 }
