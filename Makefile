@@ -5,7 +5,7 @@ ARGS ?=
 # building, linting and the end-to-end tests share their compiled packages.
 export CGO_ENABLED := 0
 
-.PHONY: run cluster build test lint generate bench
+.PHONY: run cluster build dist test lint generate bench
 
 run: build
 	bin/larder serve $(ARGS)
@@ -18,6 +18,10 @@ cluster:
 
 build:
 	go build -o bin/larder ./cmd/larder
+
+# The files of a release, for all systems or for some: make dist ARGS=linux/amd64
+dist:
+	scripts/dist $(ARGS)
 
 # The end-to-end tests drive the shipped binary, whose memory they bound, so the
 # race detector would watch only the tests themselves.

@@ -25,7 +25,7 @@ func TestDeploymentFilesNameRealSettings(t *testing.T) {
 	assert.Contains(t, files, `value: "5000000"`)
 	assert.Contains(t, files, "kind: Ingress")
 
-	for _, path := range []string{"Dockerfile", "compose/compose.yaml", "systemd/larder.service", "helm/larder/values.yaml"} {
+	for _, path := range []string{"Dockerfile", "compose/compose.yaml", "systemd/larder.service", "debian/environment", "helm/larder/values.yaml"} {
 		text, err := os.ReadFile("../deploy/" + path)
 		require.NoError(t, err)
 		files += string(text)
