@@ -8,7 +8,6 @@ sql:
         package: db
         out: internal/store/db
         sql_package: database/sql
-        emit_prepared_queries: true
         omit_sqlc_version: true
         omit_unused_structs: true
         query_parameter_limit: 1

@@ -10,14 +10,10 @@ import (
 	"hash/maphash"
 	"math"
 	"sync"
-	"time"
 )
 
-const (
-	// entryOverhead approximates what an entry costs beyond its value's own weight.
-	entryOverhead = 256
-	loadTimeout   = 5 * time.Minute
-)
+// entryOverhead approximates what an entry costs beyond its value's own weight.
+const entryOverhead = 256
 
 // Stamp stands for one state of a value's source.
 type Stamp int64
@@ -120,10 +116,9 @@ func (c *Cache[K, V]) fly(ctx context.Context, id flightKey[K], f *flight[V], lo
 		f.value, f.err = value, nil
 		return
 	}
-	// Others wait on this load, so it outlives a caller who hangs up.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), loadTimeout)
-	defer cancel()
-	if f.value, f.err = load(ctx); f.err == nil {
+	// Others wait on this load, so it outlives a caller who hangs up. The clients
+	// of the database, the store and the upstreams each bound their own waits.
+	if f.value, f.err = load(context.WithoutCancel(ctx)); f.err == nil {
 		c.Set(id.key, id.stamp, f.value)
 	}
 }

@@ -36,6 +36,8 @@ type patientConn struct {
 	patience time.Duration
 	// strict is set while the deadline is a caller's own, as in TLS's handshake and farewell.
 	strict atomic.Bool
+	// gathered, while it is set, takes the writes in place of the socket.
+	gathered *[]byte
 }
 
 func (c *patientConn) renew() {
@@ -71,6 +73,10 @@ func (c *patientConn) persist(write func() (int64, error)) (written int64, _ err
 }
 
 func (c *patientConn) Write(p []byte) (int, error) {
+	if c.gathered != nil {
+		*c.gathered = append(*c.gathered, p...)
+		return len(p), nil
+	}
 	written, err := c.persist(func() (int64, error) {
 		n, err := c.TCPConn.Write(p)
 		p = p[n:]

@@ -19,6 +19,7 @@ import (
 // exchange is the response writer that handlers get, and what is known of their request.
 type exchange struct {
 	httpx.Recorder
+	conn  *patientConn // Nil under TLS.
 	id    [1]string
 	path  []string
 	began time.Time

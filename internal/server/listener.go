@@ -63,7 +63,7 @@ func (l *Listener) Close() error {
 // Serve runs until ctx ends, and then gives the requests under way up to grace to finish.
 func (l *Listener) Serve(ctx context.Context, handler *Handler, grace time.Duration, log *slog.Logger) error {
 	server := &http.Server{
-		Handler: handler, TLSConfig: l.tls, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+		Handler: handler, ConnContext: withConn, TLSConfig: l.tls, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 		ReadHeaderTimeout: min(headerTimeout, handler.patience), IdleTimeout: handler.patience, MaxHeaderBytes: maxHeaderBytes,
 	}
 	socket, failed := patientListener{l.socket, handler.patience}, make(chan error, 1)

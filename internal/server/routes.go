@@ -116,6 +116,7 @@ func (h *Handler) route(path []string) *route {
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	x := &exchange{Recorder: httpx.Recorder{ResponseWriter: w, Status: http.StatusOK}, began: time.Now(), path: httpx.Segments(r.URL.Path)}
+	x.conn, _ = r.Context().Value(connKey{}).(*patientConn)
 	x.id[0] = h.ids.of(r)
 	w.Header()["X-Request-Id"] = x.id[:]
 	if r.ProtoMajor > 1 {

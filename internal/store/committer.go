@@ -15,11 +15,10 @@ const maxWritesPerCommit = 64
 // committer runs SQLite's writes. Those that arrive together share one commit,
 // and so one sync, while a savepoint lets each fail alone.
 type committer struct {
-	pool    *sql.DB
-	queries *db.Queries
-	queue   chan *write
-	quit    chan struct{}
-	done    chan struct{}
+	pool  *sql.DB
+	queue chan *write
+	quit  chan struct{}
+	done  chan struct{}
 }
 
 type write struct {
@@ -28,16 +27,16 @@ type write struct {
 	done chan struct{}
 }
 
-// startCommitter takes a context that is never cancelled: interrupting one
+// startCommitter uses a context that is never cancelled: interrupting one
 // statement would roll back its neighbours' work too.
-func startCommitter(ctx context.Context, pool *sql.DB, queries *db.Queries) *committer {
-	c := &committer{pool: pool, queries: queries, queue: make(chan *write), quit: make(chan struct{}), done: make(chan struct{})}
+func startCommitter(pool *sql.DB) *committer {
+	c := &committer{pool: pool, queue: make(chan *write), quit: make(chan struct{}), done: make(chan struct{})}
 	go func() {
 		defer close(c.done)
 		for {
 			select {
 			case first := <-c.queue:
-				c.commit(ctx, first)
+				c.commit(context.Background(), first)
 			case <-c.quit:
 				return
 			}
@@ -83,7 +82,7 @@ func (c *committer) runGroup(ctx context.Context, first *write) ([]*write, error
 		return group, err
 	}
 	defer tx.Rollback() //nolint:errcheck // It fails only when the transaction is over anyway.
-	queries := c.queries.WithTx(tx)
+	queries := db.New(tx)
 	for i := 0; i < len(group); i++ {
 		if err := group[i].run(ctx, tx, queries); err != nil {
 			return group, err
@@ -105,10 +104,10 @@ func (c *committer) runGroup(ctx context.Context, first *write) ([]*write, error
 // run records the body's own error in w, and returns one only if the whole
 // transaction is lost.
 func (w *write) run(ctx context.Context, tx *sql.Tx, queries *db.Queries) error {
-	if _, err := tx.ExecContext(ctx, "SAVEPOINT one"); err != nil {
+	if _, err := tx.ExecContext(ctx, named+"Begin\nSAVEPOINT one"); err != nil {
 		return err
 	}
-	end := "RELEASE one"
+	end := named + "Keep\nRELEASE one"
 	if w.err = w.call(ctx, queries); w.err != nil {
 		end = "ROLLBACK TO one; RELEASE one"
 	}

@@ -59,9 +59,8 @@ func (p *postgres) close() error {
 	return p.pool.Close()
 }
 
-func (p *postgres) migrate(ctx context.Context) (*db.Queries, error) {
-	// pgx prepares and caches statements by itself.
-	return db.New(p.pool), p.withMigrationLock(ctx, func() error {
+func (p *postgres) migrate(ctx context.Context) error {
+	return p.withMigrationLock(ctx, func() error {
 		return migrate(ctx, p.pool, goose.DialectPostgres, strings.NewReplacer())
 	})
 }

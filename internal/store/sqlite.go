@@ -10,9 +10,7 @@ import (
 	"strings"
 
 	"github.com/pressly/goose/v3"
-	driver "modernc.org/sqlite"
-
-	"github.com/larder-registry/larder/internal/store/db"
+	modernc "modernc.org/sqlite"
 )
 
 // SQLiteFile is the database's name in the data folder.
@@ -34,7 +32,7 @@ type sqlite struct {
 }
 
 func openSQLite(folder string) (*sqlite, error) {
-	_, _ = driver.Fdatasync(true) // As durable as fsync, which stays where there is no fdatasync.
+	_, _ = modernc.Fdatasync(true) // As durable as fsync, which stays where there is no fdatasync.
 	writer, err := sqlitePool(folder, 1, url.Values{
 		"_txlock": {"immediate"},
 		"_pragma": {
@@ -49,16 +47,17 @@ func openSQLite(folder string) (*sqlite, error) {
 	if err != nil {
 		return nil, errors.Join(err, writer.Close())
 	}
-	return &sqlite{readers: readers, writer: writer}, nil
+	return &sqlite{readers: readers, writer: writer, commits: startCommitter(writer)}, nil
 }
 
 func sqlitePool(folder string, size int, options url.Values) (*sql.DB, error) {
 	options.Add("_pragma", "busy_timeout(10000)")
 	path := url.URL{Path: filepath.ToSlash(filepath.Join(folder, SQLiteFile))}
-	pool, err := sql.Open("sqlite", "file:"+path.EscapedPath()+"?"+options.Encode())
+	connector, err := modernc.NewConnector("file:" + path.EscapedPath() + "?" + options.Encode())
 	if err != nil {
 		return nil, err
 	}
+	pool := sql.OpenDB(preparingConnector{connector})
 	pool.SetMaxOpenConns(size)
 	pool.SetMaxIdleConns(size)
 	return pool, nil
@@ -66,23 +65,13 @@ func sqlitePool(folder string, size int, options url.Values) (*sql.DB, error) {
 
 func (s *sqlite) pools() (readers, writers *sql.DB) { return s.readers, s.writer }
 
-func (s *sqlite) migrate(ctx context.Context) (*db.Queries, error) {
-	if err := migrate(ctx, s.writer, goose.DialectSQLite3, sqliteSpelling); err != nil {
-		return nil, err
-	}
-	writes, err := db.Prepare(ctx, s.writer)
-	if err != nil {
-		return nil, err
-	}
-	s.commits = startCommitter(context.WithoutCancel(ctx), s.writer, writes)
-	return db.Prepare(ctx, s.readers)
+func (s *sqlite) migrate(ctx context.Context) error {
+	return migrate(ctx, s.writer, goose.DialectSQLite3, sqliteSpelling)
 }
 
 func (s *sqlite) write(ctx context.Context, body Tx) error { return s.commits.submit(ctx, body) }
 
 func (s *sqlite) close() error {
-	if s.commits != nil {
-		s.commits.stop()
-	}
+	s.commits.stop()
 	return errors.Join(s.readers.Close(), s.writer.Close())
 }

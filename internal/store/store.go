@@ -29,8 +29,7 @@ type Store struct {
 // engine is what differs between SQLite and PostgreSQL.
 type engine interface {
 	pools() (readers, writers *sql.DB)
-	// migrate brings the schema up to date and returns the queries for reading.
-	migrate(ctx context.Context) (*db.Queries, error)
+	migrate(ctx context.Context) error
 	write(ctx context.Context, body Tx) error
 	close() error
 }
@@ -51,7 +50,9 @@ func Open(ctx context.Context, url, folder string) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open database: %w", err)
 	}
-	if s.Read, err = s.engine.migrate(ctx); err == nil {
+	readers, _ := s.engine.pools()
+	s.Read = db.New(readers)
+	if err = s.engine.migrate(ctx); err == nil {
 		err = s.Write(ctx, func(ctx context.Context, q *db.Queries) (err error) {
 			s.ids.node, err = q.CountBoot(ctx)
 			return err
@@ -81,7 +82,7 @@ func (s *Store) Snapshot(ctx context.Context, body Tx) error {
 		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // Nothing was written.
-	return body(ctx, s.Read.WithTx(tx))
+	return body(ctx, db.New(tx))
 }
 
 // DB returns the pool that writes, for the job queue, which brings its own SQL.

@@ -87,7 +87,7 @@ func TestWritesThatShareACommitFailAlone(t *testing.T) {
 		}},
 	}
 	// A queue that is full beforehand makes the group certain.
-	c := &committer{pool: engine.writer, queries: engine.commits.queries, queue: make(chan *write, len(writes))}
+	c := &committer{pool: engine.writer, queue: make(chan *write, len(writes))}
 	for _, w := range writes {
 		w.done = make(chan struct{})
 		c.queue <- w

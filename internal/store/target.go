@@ -19,7 +19,7 @@ type Target struct{ postgres *postgres }
 func OpenTarget(ctx context.Context, url string) (*Target, error) {
 	p, err := openPostgres(url)
 	if err == nil {
-		if _, err = p.migrate(ctx); err != nil {
+		if err = p.migrate(ctx); err != nil {
 			err = errors.Join(err, p.close())
 		}
 	}

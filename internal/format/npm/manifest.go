@@ -37,7 +37,7 @@ func manifestOf(base, name string, v registry.Version) (object, error) {
 
 	dist := manifest.child("dist")
 	dist.set("tarball", quote(base+name+"/-/"+tarballName(name, v.Name)))
-	if attestations := dist.child("attestations"); attestations != nil {
+	if attestations := dist.child("attestations"); len(attestations) > 0 {
 		attestations.set("url", quote(base+"-/npm/v1/attestations/"+strings.Replace(name, "/", "%2f", 1)+"@"+v.Name))
 		dist.set("attestations", attestations.encode())
 	}

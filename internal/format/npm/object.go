@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -11,6 +12,13 @@ import (
 
 // lenient admits the halves of surrogate pairs that JSON.stringify writes.
 var lenient = jsontext.AllowInvalidUTF8(true)
+
+var repeatedNames = jsontext.AllowDuplicateNames(true)
+
+// A packument parses several objects for each of its versions.
+var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+
+const usualMembers = 12
 
 var errNotObject = errors.New("a JSON object is expected")
 
@@ -28,8 +36,10 @@ func parseObject(raw jsontext.Value) (object, error) {
 	if len(raw) == 0 {
 		return nil, nil
 	}
-	var o object
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(raw), lenient, jsontext.AllowDuplicateNames(true))
+	o := make(object, 0, usualMembers)
+	decoder, _ := decoders.Get().(*jsontext.Decoder)
+	defer decoders.Put(decoder)
+	decoder.Reset(bytes.NewBuffer(raw), lenient, repeatedNames)
 	err := eachMember(decoder, func(name string) error {
 		value, err := decoder.ReadValue()
 		end := int(decoder.InputOffset())

@@ -21,7 +21,7 @@ type AddNamespaceScopedParams struct {
 }
 
 func (q *Queries) AddNamespaceScoped(ctx context.Context, arg AddNamespaceScopedParams) (int64, error) {
-	result, err := q.exec(ctx, q.addNamespaceScopedStmt, addNamespaceScoped, arg.Components, arg.SizeBytes, arg.ID)
+	result, err := q.db.ExecContext(ctx, addNamespaceScoped, arg.Components, arg.SizeBytes, arg.ID)
 	if err != nil {
 		return 0, err
 	}
@@ -40,7 +40,7 @@ type AddRepositoryDownloadsParams struct {
 }
 
 func (q *Queries) AddRepositoryDownloads(ctx context.Context, arg AddRepositoryDownloadsParams) (int64, error) {
-	result, err := q.exec(ctx, q.addRepositoryDownloadsStmt, addRepositoryDownloads, arg.Downloads, arg.NamespaceID, arg.ID)
+	result, err := q.db.ExecContext(ctx, addRepositoryDownloads, arg.Downloads, arg.NamespaceID, arg.ID)
 	if err != nil {
 		return 0, err
 	}
@@ -64,7 +64,7 @@ type AddRepositoryScopedParams struct {
 }
 
 func (q *Queries) AddRepositoryScoped(ctx context.Context, arg AddRepositoryScopedParams) (int64, error) {
-	result, err := q.exec(ctx, q.addRepositoryScopedStmt, addRepositoryScoped,
+	result, err := q.db.ExecContext(ctx, addRepositoryScoped,
 		arg.Artifacts,
 		arg.SizeBytes,
 		arg.UpdatedAt,
@@ -106,7 +106,7 @@ type AddVersionDownloadsRow struct {
 // Takes a JSON object of [version, day, downloads, last download, last use] rows.
 // CROSS JOIN fixes the order of the tables for SQLite.
 func (q *Queries) AddVersionDownloads(ctx context.Context, deltas string) ([]AddVersionDownloadsRow, error) {
-	rows, err := q.query(ctx, q.addVersionDownloadsStmt, addVersionDownloads, deltas)
+	rows, err := q.db.QueryContext(ctx, addVersionDownloads, deltas)
 	if err != nil {
 		return nil, err
 	}
@@ -146,7 +146,7 @@ type AppendJournalParams struct {
 }
 
 func (q *Queries) AppendJournal(ctx context.Context, arg AppendJournalParams) error {
-	_, err := q.exec(ctx, q.appendJournalStmt, appendJournal,
+	_, err := q.db.ExecContext(ctx, appendJournal,
 		arg.ID,
 		arg.Family,
 		arg.Key0,
@@ -161,7 +161,7 @@ SELECT batch_horizon FROM instance
 `
 
 func (q *Queries) BatchHorizon(ctx context.Context) (int64, error) {
-	row := q.queryRow(ctx, q.batchHorizonStmt, batchHorizon)
+	row := q.db.QueryRowContext(ctx, batchHorizon)
 	var batch_horizon int64
 	err := row.Scan(&batch_horizon)
 	return batch_horizon, err
@@ -179,7 +179,7 @@ type ClaimJournalParams struct {
 }
 
 func (q *Queries) ClaimJournal(ctx context.Context, arg ClaimJournalParams) ([]Journal, error) {
-	rows, err := q.query(ctx, q.claimJournalStmt, claimJournal, arg.Family, arg.PageSize)
+	rows, err := q.db.QueryContext(ctx, claimJournal, arg.Family, arg.PageSize)
 	if err != nil {
 		return nil, err
 	}
@@ -212,7 +212,7 @@ DELETE FROM applied_batches WHERE id <= $1
 `
 
 func (q *Queries) ForgetBatches(ctx context.Context, horizon int64) error {
-	_, err := q.exec(ctx, q.forgetBatchesStmt, forgetBatches, horizon)
+	_, err := q.db.ExecContext(ctx, forgetBatches, horizon)
 	return err
 }
 
@@ -221,7 +221,7 @@ UPDATE instance SET installation_id = COALESCE(NULLIF(installation_id, 0), CAST(
 `
 
 func (q *Queries) NameInstallation(ctx context.Context, proposal int64) (int64, error) {
-	row := q.queryRow(ctx, q.nameInstallationStmt, nameInstallation, proposal)
+	row := q.db.QueryRowContext(ctx, nameInstallation, proposal)
 	var installation_id int64
 	err := row.Scan(&installation_id)
 	return installation_id, err
@@ -232,7 +232,7 @@ SELECT CAST(COALESCE(MAX(id), 0) AS BIGINT) FROM journal WHERE family = $1
 `
 
 func (q *Queries) NewestJournalEntry(ctx context.Context, family string) (int64, error) {
-	row := q.queryRow(ctx, q.newestJournalEntryStmt, newestJournalEntry, family)
+	row := q.db.QueryRowContext(ctx, newestJournalEntry, family)
 	var column_1 int64
 	err := row.Scan(&column_1)
 	return column_1, err
@@ -243,7 +243,7 @@ SELECT id FROM applied_batches ORDER BY id DESC LIMIT 1 OFFSET $1
 `
 
 func (q *Queries) NthNewestBatch(ctx context.Context, n int32) (int64, error) {
-	row := q.queryRow(ctx, q.nthNewestBatchStmt, nthNewestBatch, n)
+	row := q.db.QueryRowContext(ctx, nthNewestBatch, n)
 	var id int64
 	err := row.Scan(&id)
 	return id, err
@@ -254,7 +254,7 @@ SELECT CAST(COALESCE(MIN(id), 0) AS BIGINT) FROM journal WHERE family = $1
 `
 
 func (q *Queries) OldestJournalEntry(ctx context.Context, family string) (int64, error) {
-	row := q.queryRow(ctx, q.oldestJournalEntryStmt, oldestJournalEntry, family)
+	row := q.db.QueryRowContext(ctx, oldestJournalEntry, family)
 	var column_1 int64
 	err := row.Scan(&column_1)
 	return column_1, err
@@ -265,7 +265,7 @@ SELECT COUNT(*) FROM namespaces WHERE last_reconciled_at < $1 AND created_at < $
 `
 
 func (q *Queries) OverdueNamespaces(ctx context.Context, before Time) (int64, error) {
-	row := q.queryRow(ctx, q.overdueNamespacesStmt, overdueNamespaces, before)
+	row := q.db.QueryRowContext(ctx, overdueNamespaces, before)
 	var count int64
 	err := row.Scan(&count)
 	return count, err
@@ -276,7 +276,7 @@ SELECT COUNT(*) FROM repositories WHERE last_reconciled_at < $1 AND created_at <
 `
 
 func (q *Queries) OverdueRepositories(ctx context.Context, before Time) (int64, error) {
-	row := q.queryRow(ctx, q.overdueRepositoriesStmt, overdueRepositories, before)
+	row := q.db.QueryRowContext(ctx, overdueRepositories, before)
 	var count int64
 	err := row.Scan(&count)
 	return count, err
@@ -293,7 +293,7 @@ type PendingJournalParams struct {
 }
 
 func (q *Queries) PendingJournal(ctx context.Context, arg PendingJournalParams) ([]Journal, error) {
-	rows, err := q.query(ctx, q.pendingJournalStmt, pendingJournal, arg.Family, arg.Key0, arg.Key1)
+	rows, err := q.db.QueryContext(ctx, pendingJournal, arg.Family, arg.Key0, arg.Key1)
 	if err != nil {
 		return nil, err
 	}
@@ -326,7 +326,7 @@ UPDATE instance SET batch_horizon = $1 WHERE batch_horizon < $1
 `
 
 func (q *Queries) RaiseBatchHorizon(ctx context.Context, horizon int64) error {
-	_, err := q.exec(ctx, q.raiseBatchHorizonStmt, raiseBatchHorizon, horizon)
+	_, err := q.db.ExecContext(ctx, raiseBatchHorizon, horizon)
 	return err
 }
 
@@ -335,7 +335,7 @@ INSERT INTO applied_batches (id) VALUES ($1) ON CONFLICT DO NOTHING
 `
 
 func (q *Queries) RecordBatch(ctx context.Context, id int64) (int64, error) {
-	result, err := q.exec(ctx, q.recordBatchStmt, recordBatch, id)
+	result, err := q.db.ExecContext(ctx, recordBatch, id)
 	if err != nil {
 		return 0, err
 	}
@@ -348,7 +348,7 @@ SELECT b.id FROM json_each($1) d CROSS JOIN applied_batches b WHERE b.id = CAST(
 
 // Takes a JSON object of [id] rows.
 func (q *Queries) RecordedBatches(ctx context.Context, ids string) ([]int64, error) {
-	rows, err := q.query(ctx, q.recordedBatchesStmt, recordedBatches, ids)
+	rows, err := q.db.QueryContext(ctx, recordedBatches, ids)
 	if err != nil {
 		return nil, err
 	}
@@ -390,7 +390,7 @@ type RecountNamespaceRow struct {
 }
 
 func (q *Queries) RecountNamespace(ctx context.Context, afterID int64) (RecountNamespaceRow, error) {
-	row := q.queryRow(ctx, q.recountNamespaceStmt, recountNamespace, afterID)
+	row := q.db.QueryRowContext(ctx, recountNamespace, afterID)
 	var i RecountNamespaceRow
 	err := row.Scan(
 		&i.ID,
@@ -427,7 +427,7 @@ type RecountRepositoryRow struct {
 }
 
 func (q *Queries) RecountRepository(ctx context.Context, afterID int64) (RecountRepositoryRow, error) {
-	row := q.queryRow(ctx, q.recountRepositoryStmt, recountRepository, afterID)
+	row := q.db.QueryRowContext(ctx, recountRepository, afterID)
 	var i RecountRepositoryRow
 	err := row.Scan(
 		&i.ID,
@@ -459,7 +459,7 @@ type RepairNamespaceParams struct {
 }
 
 func (q *Queries) RepairNamespace(ctx context.Context, arg RepairNamespaceParams) (int64, error) {
-	result, err := q.exec(ctx, q.repairNamespaceStmt, repairNamespace,
+	result, err := q.db.ExecContext(ctx, repairNamespace,
 		arg.Components,
 		arg.SizeBytes,
 		arg.Now,
@@ -487,7 +487,7 @@ type RepairRepositoryParams struct {
 }
 
 func (q *Queries) RepairRepository(ctx context.Context, arg RepairRepositoryParams) (int64, error) {
-	result, err := q.exec(ctx, q.repairRepositoryStmt, repairRepository,
+	result, err := q.db.ExecContext(ctx, repairRepository,
 		arg.Artifacts,
 		arg.SizeBytes,
 		arg.Now,

@@ -17,7 +17,7 @@ type AttributesRow struct {
 }
 
 func (q *Queries) Attributes(ctx context.Context, packageID int64) ([]AttributesRow, error) {
-	rows, err := q.query(ctx, q.attributesStmt, attributes, packageID)
+	rows, err := q.db.QueryContext(ctx, attributes, packageID)
 	if err != nil {
 		return nil, err
 	}
@@ -51,6 +51,6 @@ type SetAttributeParams struct {
 }
 
 func (q *Queries) SetAttribute(ctx context.Context, arg SetAttributeParams) error {
-	_, err := q.exec(ctx, q.setAttributeStmt, setAttribute, arg.PackageID, arg.Name, arg.Value)
+	_, err := q.db.ExecContext(ctx, setAttribute, arg.PackageID, arg.Name, arg.Value)
 	return err
 }

@@ -27,7 +27,7 @@ type AuditEntriesRow struct {
 }
 
 func (q *Queries) AuditEntries(ctx context.Context, arg AuditEntriesParams) ([]AuditEntriesRow, error) {
-	rows, err := q.query(ctx, q.auditEntriesStmt, auditEntries,
+	rows, err := q.db.QueryContext(ctx, auditEntries,
 		arg.Before,
 		arg.Actor,
 		arg.Action,
@@ -71,7 +71,7 @@ SELECT EXISTS (SELECT 1 FROM audit_log a WHERE a.id < $1 AND NOT EXISTS (SELECT 
 
 // Whether an entry is missing although its age has not taken it.
 func (q *Queries) AuditLogSkips(ctx context.Context, id int64) (bool, error) {
-	row := q.queryRow(ctx, q.auditLogSkipsStmt, auditLogSkips, id)
+	row := q.db.QueryRowContext(ctx, auditLogSkips, id)
 	var exists bool
 	err := row.Scan(&exists)
 	return exists, err
@@ -87,7 +87,7 @@ type ForgetAuditEntriesParams struct {
 }
 
 func (q *Queries) ForgetAuditEntries(ctx context.Context, arg ForgetAuditEntriesParams) (int64, error) {
-	result, err := q.exec(ctx, q.forgetAuditEntriesStmt, forgetAuditEntries, arg.Before, arg.PageSize)
+	result, err := q.db.ExecContext(ctx, forgetAuditEntries, arg.Before, arg.PageSize)
 	if err != nil {
 		return 0, err
 	}
@@ -112,7 +112,7 @@ type InsertAuditEntryParams struct {
 }
 
 func (q *Queries) InsertAuditEntry(ctx context.Context, arg InsertAuditEntryParams) error {
-	_, err := q.exec(ctx, q.insertAuditEntryStmt, insertAuditEntry,
+	_, err := q.db.ExecContext(ctx, insertAuditEntry,
 		arg.ID,
 		arg.NamespaceID,
 		arg.RepositoryID,
@@ -130,7 +130,7 @@ SELECT CAST(COALESCE(MAX(id), 0) AS BIGINT) FROM audit_log
 `
 
 func (q *Queries) LastAuditEntry(ctx context.Context) (int64, error) {
-	row := q.queryRow(ctx, q.lastAuditEntryStmt, lastAuditEntry)
+	row := q.db.QueryRowContext(ctx, lastAuditEntry)
 	var column_1 int64
 	err := row.Scan(&column_1)
 	return column_1, err
@@ -158,7 +158,7 @@ type NamespaceAuditEntriesRow struct {
 }
 
 func (q *Queries) NamespaceAuditEntries(ctx context.Context, arg NamespaceAuditEntriesParams) ([]NamespaceAuditEntriesRow, error) {
-	rows, err := q.query(ctx, q.namespaceAuditEntriesStmt, namespaceAuditEntries,
+	rows, err := q.db.QueryContext(ctx, namespaceAuditEntries,
 		arg.NamespaceID,
 		arg.Before,
 		arg.RepositoryID,

@@ -50,7 +50,7 @@ type ListVersionsRow struct {
 }
 
 func (q *Queries) ListVersions(ctx context.Context, arg ListVersionsParams) ([]ListVersionsRow, error) {
-	rows, err := q.query(ctx, q.listVersionsStmt, listVersions, arg.PackageID, arg.Before, arg.PageSize)
+	rows, err := q.db.QueryContext(ctx, listVersions, arg.PackageID, arg.Before, arg.PageSize)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +112,7 @@ type SearchPackagesRow struct {
 // Finds the packages whose text matches every LIKE pattern in a JSON object,
 // best names first. The first pattern stands alone because it is far cheaper so.
 func (q *Queries) SearchPackages(ctx context.Context, arg SearchPackagesParams) ([]SearchPackagesRow, error) {
-	rows, err := q.query(ctx, q.searchPackagesStmt, searchPackages,
+	rows, err := q.db.QueryContext(ctx, searchPackages,
 		arg.RepositoryID,
 		arg.FirstPattern,
 		arg.Patterns,

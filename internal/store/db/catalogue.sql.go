@@ -18,7 +18,7 @@ type RepositoriesOfFormatRow struct {
 }
 
 func (q *Queries) RepositoriesOfFormat(ctx context.Context, format string) ([]RepositoriesOfFormatRow, error) {
-	rows, err := q.query(ctx, q.repositoriesOfFormatStmt, repositoriesOfFormat, format)
+	rows, err := q.db.QueryContext(ctx, repositoriesOfFormat, format)
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,7 @@ type DeleteTagParams struct {
 }
 
 func (q *Queries) DeleteTag(ctx context.Context, arg DeleteTagParams) (int64, error) {
-	result, err := q.exec(ctx, q.deleteTagStmt, deleteTag, arg.PackageID, arg.Name)
+	result, err := q.db.ExecContext(ctx, deleteTag, arg.PackageID, arg.Name)
 	if err != nil {
 		return 0, err
 	}
@@ -30,7 +30,7 @@ DELETE FROM tags WHERE version_id = $1
 `
 
 func (q *Queries) DeleteTagsOfVersion(ctx context.Context, versionID int64) error {
-	_, err := q.exec(ctx, q.deleteTagsOfVersionStmt, deleteTagsOfVersion, versionID)
+	_, err := q.db.ExecContext(ctx, deleteTagsOfVersion, versionID)
 	return err
 }
 
@@ -45,7 +45,7 @@ type DeprecateVersionParams struct {
 }
 
 func (q *Queries) DeprecateVersion(ctx context.Context, arg DeprecateVersionParams) error {
-	_, err := q.exec(ctx, q.deprecateVersionStmt, deprecateVersion, arg.Deprecation, arg.Revision, arg.ID)
+	_, err := q.db.ExecContext(ctx, deprecateVersion, arg.Deprecation, arg.Revision, arg.ID)
 	return err
 }
 
@@ -66,7 +66,7 @@ type InsertFileParams struct {
 }
 
 func (q *Queries) InsertFile(ctx context.Context, arg InsertFileParams) error {
-	_, err := q.exec(ctx, q.insertFileStmt, insertFile,
+	_, err := q.db.ExecContext(ctx, insertFile,
 		arg.ID,
 		arg.PackageID,
 		arg.Path,
@@ -97,7 +97,7 @@ type InsertVersionParams struct {
 }
 
 func (q *Queries) InsertVersion(ctx context.Context, arg InsertVersionParams) error {
-	_, err := q.exec(ctx, q.insertVersionStmt, insertVersion,
+	_, err := q.db.ExecContext(ctx, insertVersion,
 		arg.ID,
 		arg.PackageID,
 		arg.Name,
@@ -121,7 +121,7 @@ type LinkBlobParams struct {
 }
 
 func (q *Queries) LinkBlob(ctx context.Context, arg LinkBlobParams) (int64, error) {
-	result, err := q.exec(ctx, q.linkBlobStmt, linkBlob, arg.BlobID, arg.RepositoryID)
+	result, err := q.db.ExecContext(ctx, linkBlob, arg.BlobID, arg.RepositoryID)
 	if err != nil {
 		return 0, err
 	}
@@ -143,7 +143,7 @@ type ListedBytesParams struct {
 }
 
 func (q *Queries) ListedBytes(ctx context.Context, arg ListedBytesParams) (int64, error) {
-	row := q.queryRow(ctx, q.listedBytesStmt, listedBytes, arg.Overhead, arg.PackageID)
+	row := q.db.QueryRowContext(ctx, listedBytes, arg.Overhead, arg.PackageID)
 	var column_1 int64
 	err := row.Scan(&column_1)
 	return column_1, err
@@ -175,7 +175,7 @@ type LockPackageRow struct {
 }
 
 func (q *Queries) LockPackage(ctx context.Context, arg LockPackageParams) (LockPackageRow, error) {
-	row := q.queryRow(ctx, q.lockPackageStmt, lockPackage,
+	row := q.db.QueryRowContext(ctx, lockPackage,
 		arg.ID,
 		arg.RepositoryID,
 		arg.Name,
@@ -206,7 +206,7 @@ type ReplaceBlobObjectParams struct {
 }
 
 func (q *Queries) ReplaceBlobObject(ctx context.Context, arg ReplaceBlobObjectParams) (int64, error) {
-	result, err := q.exec(ctx, q.replaceBlobObjectStmt, replaceBlobObject, arg.NewKey, arg.ID, arg.OldKey)
+	result, err := q.db.ExecContext(ctx, replaceBlobObject, arg.NewKey, arg.ID, arg.OldKey)
 	if err != nil {
 		return 0, err
 	}
@@ -225,7 +225,7 @@ type RestoreVersionParams struct {
 }
 
 func (q *Queries) RestoreVersion(ctx context.Context, arg RestoreVersionParams) error {
-	_, err := q.exec(ctx, q.restoreVersionStmt, restoreVersion, arg.RestoredAt, arg.Revision, arg.ID)
+	_, err := q.db.ExecContext(ctx, restoreVersion, arg.RestoredAt, arg.Revision, arg.ID)
 	return err
 }
 
@@ -243,7 +243,7 @@ type SetTagParams struct {
 }
 
 func (q *Queries) SetTag(ctx context.Context, arg SetTagParams) (int64, error) {
-	result, err := q.exec(ctx, q.setTagStmt, setTag,
+	result, err := q.db.ExecContext(ctx, setTag,
 		arg.PackageID,
 		arg.Name,
 		arg.VersionID,
@@ -266,7 +266,7 @@ type SetVersionMetadataParams struct {
 }
 
 func (q *Queries) SetVersionMetadata(ctx context.Context, arg SetVersionMetadataParams) error {
-	_, err := q.exec(ctx, q.setVersionMetadataStmt, setVersionMetadata, arg.Metadata, arg.Revision, arg.ID)
+	_, err := q.db.ExecContext(ctx, setVersionMetadata, arg.Metadata, arg.Revision, arg.ID)
 	return err
 }
 
@@ -275,7 +275,7 @@ SELECT name FROM tags WHERE version_id = $1
 `
 
 func (q *Queries) TagsOfVersion(ctx context.Context, versionID int64) ([]string, error) {
-	rows, err := q.query(ctx, q.tagsOfVersionStmt, tagsOfVersion, versionID)
+	rows, err := q.db.QueryContext(ctx, tagsOfVersion, versionID)
 	if err != nil {
 		return nil, err
 	}
@@ -309,7 +309,7 @@ type TrashVersionParams struct {
 }
 
 func (q *Queries) TrashVersion(ctx context.Context, arg TrashVersionParams) error {
-	_, err := q.exec(ctx, q.trashVersionStmt, trashVersion,
+	_, err := q.db.ExecContext(ctx, trashVersion,
 		arg.DeletedAt,
 		arg.WentAlong,
 		arg.Revision,
@@ -333,7 +333,7 @@ type UpdatePackageParams struct {
 }
 
 func (q *Queries) UpdatePackage(ctx context.Context, arg UpdatePackageParams) error {
-	_, err := q.exec(ctx, q.updatePackageStmt, updatePackage,
+	_, err := q.db.ExecContext(ctx, updatePackage,
 		arg.ID,
 		arg.VersionsCount,
 		arg.Description,
@@ -374,7 +374,7 @@ type UpsertBlobRow struct {
 
 // On a duplicate this locks the older row, and adds the digests that it lacks.
 func (q *Queries) UpsertBlob(ctx context.Context, arg UpsertBlobParams) (UpsertBlobRow, error) {
-	row := q.queryRow(ctx, q.upsertBlobStmt, upsertBlob,
+	row := q.db.QueryRowContext(ctx, upsertBlob,
 		arg.ID,
 		arg.NamespaceID,
 		arg.SHA256,
@@ -400,7 +400,7 @@ type VersionByNameParams struct {
 }
 
 func (q *Queries) VersionByName(ctx context.Context, arg VersionByNameParams) (Version, error) {
-	row := q.queryRow(ctx, q.versionByNameStmt, versionByName, arg.PackageID, arg.Name)
+	row := q.db.QueryRowContext(ctx, versionByName, arg.PackageID, arg.Name)
 	var i Version
 	err := row.Scan(
 		&i.ID,

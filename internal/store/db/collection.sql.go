@@ -19,7 +19,7 @@ type DeleteIdleUploadsParams struct {
 
 // The outer test runs again on a row that took a chunk meanwhile.
 func (q *Queries) DeleteIdleUploads(ctx context.Context, arg DeleteIdleUploadsParams) (int64, error) {
-	result, err := q.exec(ctx, q.deleteIdleUploadsStmt, deleteIdleUploads, arg.Before, arg.PageSize)
+	result, err := q.db.ExecContext(ctx, deleteIdleUploads, arg.Before, arg.PageSize)
 	if err != nil {
 		return 0, err
 	}
@@ -40,7 +40,7 @@ type DeleteUnusedBlobsRow struct {
 }
 
 func (q *Queries) DeleteUnusedBlobs(ctx context.Context, ids string) ([]DeleteUnusedBlobsRow, error) {
-	rows, err := q.query(ctx, q.deleteUnusedBlobsStmt, deleteUnusedBlobs, ids)
+	rows, err := q.db.QueryContext(ctx, deleteUnusedBlobs, ids)
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +75,7 @@ type DuePartsRow struct {
 }
 
 func (q *Queries) DueParts(ctx context.Context, before Time) ([]DuePartsRow, error) {
-	rows, err := q.query(ctx, q.duePartsStmt, dueParts, before)
+	rows, err := q.db.QueryContext(ctx, dueParts, before)
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +102,7 @@ SELECT id FROM repositories WHERE purging OR deleted_at <> 0 AND deleted_at <= $
 `
 
 func (q *Queries) DueRepositories(ctx context.Context, before Time) ([]int64, error) {
-	rows, err := q.query(ctx, q.dueRepositoriesStmt, dueRepositories, before)
+	rows, err := q.db.QueryContext(ctx, dueRepositories, before)
 	if err != nil {
 		return nil, err
 	}
@@ -137,7 +137,7 @@ type DueTrashRow struct {
 }
 
 func (q *Queries) DueTrash(ctx context.Context, before Time) ([]DueTrashRow, error) {
-	rows, err := q.query(ctx, q.dueTrashStmt, dueTrash, before)
+	rows, err := q.db.QueryContext(ctx, dueTrash, before)
 	if err != nil {
 		return nil, err
 	}
@@ -164,7 +164,7 @@ SELECT COUNT(*) FROM uploads WHERE active_at <= $1
 `
 
 func (q *Queries) IdleUploads(ctx context.Context, before Time) (int64, error) {
-	row := q.queryRow(ctx, q.idleUploadsStmt, idleUploads, before)
+	row := q.db.QueryRowContext(ctx, idleUploads, before)
 	var count int64
 	err := row.Scan(&count)
 	return count, err
@@ -175,7 +175,7 @@ SELECT id FROM repositories WHERE deleted_at = 0 ORDER BY id
 `
 
 func (q *Queries) LiveRepositoryIDs(ctx context.Context) ([]int64, error) {
-	rows, err := q.query(ctx, q.liveRepositoryIDsStmt, liveRepositoryIDs)
+	rows, err := q.db.QueryContext(ctx, liveRepositoryIDs)
 	if err != nil {
 		return nil, err
 	}
@@ -208,7 +208,7 @@ type PackageNamesParams struct {
 }
 
 func (q *Queries) PackageNames(ctx context.Context, arg PackageNamesParams) ([]string, error) {
-	rows, err := q.query(ctx, q.packageNamesStmt, packageNames, arg.RepositoryID, arg.After, arg.PageSize)
+	rows, err := q.db.QueryContext(ctx, packageNames, arg.RepositoryID, arg.After, arg.PageSize)
 	if err != nil {
 		return nil, err
 	}
@@ -245,7 +245,7 @@ type TakeReleasedBlobsParams struct {
 
 // Locks them as a new file would, so the next statement sees all their files.
 func (q *Queries) TakeReleasedBlobs(ctx context.Context, arg TakeReleasedBlobsParams) ([]int64, error) {
-	rows, err := q.query(ctx, q.takeReleasedBlobsStmt, takeReleasedBlobs, arg.Before, arg.PageSize)
+	rows, err := q.db.QueryContext(ctx, takeReleasedBlobs, arg.Before, arg.PageSize)
 	if err != nil {
 		return nil, err
 	}
@@ -280,7 +280,7 @@ type UnusedBlobsRow struct {
 }
 
 func (q *Queries) UnusedBlobs(ctx context.Context, before Time) ([]UnusedBlobsRow, error) {
-	rows, err := q.query(ctx, q.unusedBlobsStmt, unusedBlobs, before)
+	rows, err := q.db.QueryContext(ctx, unusedBlobs, before)
 	if err != nil {
 		return nil, err
 	}

@@ -13,7 +13,7 @@ SELECT object_key FROM blobs WHERE id = $1
 `
 
 func (q *Queries) BlobObjectKey(ctx context.Context, id int64) (string, error) {
-	row := q.queryRow(ctx, q.blobObjectKeyStmt, blobObjectKey, id)
+	row := q.db.QueryRowContext(ctx, blobObjectKey, id)
 	var object_key string
 	err := row.Scan(&object_key)
 	return object_key, err
@@ -42,7 +42,7 @@ type FileByPathRow struct {
 }
 
 func (q *Queries) FileByPath(ctx context.Context, arg FileByPathParams) (FileByPathRow, error) {
-	row := q.queryRow(ctx, q.fileByPathStmt, fileByPath, arg.RepositoryID, arg.Package, arg.Path)
+	row := q.db.QueryRowContext(ctx, fileByPath, arg.RepositoryID, arg.Package, arg.Path)
 	var i FileByPathRow
 	err := row.Scan(
 		&i.File.ID,
@@ -76,7 +76,7 @@ SELECT EXISTS (SELECT 1 FROM files WHERE version_id = $1 AND counted)
 `
 
 func (q *Queries) HasCountedFile(ctx context.Context, versionID sql.NullInt64) (bool, error) {
-	row := q.queryRow(ctx, q.hasCountedFileStmt, hasCountedFile, versionID)
+	row := q.db.QueryRowContext(ctx, hasCountedFile, versionID)
 	var exists bool
 	err := row.Scan(&exists)
 	return exists, err
@@ -87,7 +87,7 @@ SELECT EXISTS (SELECT 1 FROM versions WHERE package_id = $1 AND deleted_at = 0)
 `
 
 func (q *Queries) HasLiveVersion(ctx context.Context, packageID int64) (bool, error) {
-	row := q.queryRow(ctx, q.hasLiveVersionStmt, hasLiveVersion, packageID)
+	row := q.db.QueryRowContext(ctx, hasLiveVersion, packageID)
 	var exists bool
 	err := row.Scan(&exists)
 	return exists, err
@@ -104,7 +104,7 @@ type LiveTagsRow struct {
 }
 
 func (q *Queries) LiveTags(ctx context.Context, packageID int64) ([]LiveTagsRow, error) {
-	rows, err := q.query(ctx, q.liveTagsStmt, liveTags, packageID)
+	rows, err := q.db.QueryContext(ctx, liveTags, packageID)
 	if err != nil {
 		return nil, err
 	}
@@ -144,7 +144,7 @@ type LiveVersionsRow struct {
 }
 
 func (q *Queries) LiveVersions(ctx context.Context, packageID int64) ([]LiveVersionsRow, error) {
-	rows, err := q.query(ctx, q.liveVersionsStmt, liveVersions, packageID)
+	rows, err := q.db.QueryContext(ctx, liveVersions, packageID)
 	if err != nil {
 		return nil, err
 	}
@@ -186,7 +186,7 @@ type PackageByNameParams struct {
 }
 
 func (q *Queries) PackageByName(ctx context.Context, arg PackageByNameParams) (Package, error) {
-	row := q.queryRow(ctx, q.packageByNameStmt, packageByName, arg.RepositoryID, arg.Name)
+	row := q.db.QueryRowContext(ctx, packageByName, arg.RepositoryID, arg.Name)
 	var i Package
 	err := row.Scan(
 		&i.ID,
@@ -221,7 +221,7 @@ type RevisionsRow struct {
 // Takes a JSON object of [position, namespace id, repository id, package name] rows,
 // and answers each, in the order of their positions.
 func (q *Queries) Revisions(ctx context.Context, asks string) ([]RevisionsRow, error) {
-	rows, err := q.query(ctx, q.revisionsStmt, revisions, asks)
+	rows, err := q.db.QueryContext(ctx, revisions, asks)
 	if err != nil {
 		return nil, err
 	}
@@ -255,7 +255,7 @@ type TaggedVersionParams struct {
 }
 
 func (q *Queries) TaggedVersion(ctx context.Context, arg TaggedVersionParams) (string, error) {
-	row := q.queryRow(ctx, q.taggedVersionStmt, taggedVersion, arg.RepositoryID, arg.Package, arg.Tag)
+	row := q.db.QueryRowContext(ctx, taggedVersion, arg.RepositoryID, arg.Package, arg.Tag)
 	var name string
 	err := row.Scan(&name)
 	return name, err
@@ -266,7 +266,7 @@ SELECT readme FROM versions WHERE id = $1
 `
 
 func (q *Queries) VersionReadme(ctx context.Context, id int64) ([]byte, error) {
-	row := q.queryRow(ctx, q.versionReadmeStmt, versionReadme, id)
+	row := q.db.QueryRowContext(ctx, versionReadme, id)
 	var readme []byte
 	err := row.Scan(&readme)
 	return readme, err

@@ -23,7 +23,7 @@ type AttachedVersionsParams struct {
 }
 
 func (q *Queries) AttachedVersions(ctx context.Context, arg AttachedVersionsParams) ([]Version, error) {
-	rows, err := q.query(ctx, q.attachedVersionsStmt, attachedVersions, arg.RepositoryID, arg.Package, arg.Subject)
+	rows, err := q.db.QueryContext(ctx, attachedVersions, arg.RepositoryID, arg.Package, arg.Subject)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +76,7 @@ type InsertEdgesParams struct {
 
 // SQLite needs the WHERE to tell this ON from a join's.
 func (q *Queries) InsertEdges(ctx context.Context, arg InsertEdgesParams) (int64, error) {
-	result, err := q.exec(ctx, q.insertEdgesStmt, insertEdges,
+	result, err := q.db.ExecContext(ctx, insertEdges,
 		arg.VersionID,
 		arg.Kind,
 		arg.PackageID,
@@ -100,7 +100,7 @@ type LiveDependantOfPathParams struct {
 }
 
 func (q *Queries) LiveDependantOfPath(ctx context.Context, arg LiveDependantOfPathParams) (string, error) {
-	row := q.queryRow(ctx, q.liveDependantOfPathStmt, liveDependantOfPath, arg.PackageID, arg.Path)
+	row := q.db.QueryRowContext(ctx, liveDependantOfPath, arg.PackageID, arg.Path)
 	var name string
 	err := row.Scan(&name)
 	return name, err
@@ -115,7 +115,7 @@ LIMIT 1
 `
 
 func (q *Queries) LiveDependantOfVersion(ctx context.Context, versionID sql.NullInt64) (string, error) {
-	row := q.queryRow(ctx, q.liveDependantOfVersionStmt, liveDependantOfVersion, versionID)
+	row := q.db.QueryRowContext(ctx, liveDependantOfVersion, versionID)
 	var name string
 	err := row.Scan(&name)
 	return name, err
@@ -140,7 +140,7 @@ type LiveFilesAmongRow struct {
 }
 
 func (q *Queries) LiveFilesAmong(ctx context.Context, arg LiveFilesAmongParams) ([]LiveFilesAmongRow, error) {
-	rows, err := q.query(ctx, q.liveFilesAmongStmt, liveFilesAmong, arg.PackageID, arg.Paths)
+	rows, err := q.db.QueryContext(ctx, liveFilesAmong, arg.PackageID, arg.Paths)
 	if err != nil {
 		return nil, err
 	}
@@ -189,7 +189,7 @@ type NeededBytesRow struct {
 
 // Sums the distinct blobs that each live version in a span of ids needs, at any depth.
 func (q *Queries) NeededBytes(ctx context.Context, arg NeededBytesParams) ([]NeededBytesRow, error) {
-	rows, err := q.query(ctx, q.neededBytesStmt, neededBytes, arg.PackageID, arg.FirstID, arg.LastID)
+	rows, err := q.db.QueryContext(ctx, neededBytes, arg.PackageID, arg.FirstID, arg.LastID)
 	if err != nil {
 		return nil, err
 	}
@@ -225,7 +225,7 @@ type UnmetNeedsRow struct {
 }
 
 func (q *Queries) UnmetNeeds(ctx context.Context, versionID int64) ([]UnmetNeedsRow, error) {
-	rows, err := q.query(ctx, q.unmetNeedsStmt, unmetNeeds, versionID)
+	rows, err := q.db.QueryContext(ctx, unmetNeeds, versionID)
 	if err != nil {
 		return nil, err
 	}

@@ -20,7 +20,7 @@ type BeginRepositoryPurgeParams struct {
 
 // No name has a tilde, so this frees the one that it had.
 func (q *Queries) BeginRepositoryPurge(ctx context.Context, arg BeginRepositoryPurgeParams) (int64, error) {
-	result, err := q.exec(ctx, q.beginRepositoryPurgeStmt, beginRepositoryPurge, arg.ID, arg.Before)
+	result, err := q.db.ExecContext(ctx, beginRepositoryPurge, arg.ID, arg.Before)
 	if err != nil {
 		return 0, err
 	}
@@ -32,7 +32,7 @@ DELETE FROM grants WHERE repository_id = $1
 `
 
 func (q *Queries) DeleteRepositoryGrants(ctx context.Context, repositoryID sql.NullInt64) error {
-	_, err := q.exec(ctx, q.deleteRepositoryGrantsStmt, deleteRepositoryGrants, repositoryID)
+	_, err := q.db.ExecContext(ctx, deleteRepositoryGrants, repositoryID)
 	return err
 }
 
@@ -41,7 +41,7 @@ DELETE FROM tokens WHERE repository_id = $1
 `
 
 func (q *Queries) DeleteRepositoryTokens(ctx context.Context, repositoryID sql.NullInt64) error {
-	_, err := q.exec(ctx, q.deleteRepositoryTokensStmt, deleteRepositoryTokens, repositoryID)
+	_, err := q.db.ExecContext(ctx, deleteRepositoryTokens, repositoryID)
 	return err
 }
 
@@ -50,7 +50,7 @@ DELETE FROM uploads WHERE repository_id = $1
 `
 
 func (q *Queries) DeleteRepositoryUploads(ctx context.Context, repositoryID int64) error {
-	_, err := q.exec(ctx, q.deleteRepositoryUploadsStmt, deleteRepositoryUploads, repositoryID)
+	_, err := q.db.ExecContext(ctx, deleteRepositoryUploads, repositoryID)
 	return err
 }
 
@@ -68,7 +68,7 @@ type DropEmptyPackageParams struct {
 }
 
 func (q *Queries) DropEmptyPackage(ctx context.Context, arg DropEmptyPackageParams) error {
-	_, err := q.exec(ctx, q.dropEmptyPackageStmt, dropEmptyPackage, arg.ID, arg.Hosted)
+	_, err := q.db.ExecContext(ctx, dropEmptyPackage, arg.ID, arg.Hosted)
 	return err
 }
 
@@ -77,7 +77,7 @@ DELETE FROM packages WHERE id = $1
 `
 
 func (q *Queries) DropPackage(ctx context.Context, id int64) error {
-	_, err := q.exec(ctx, q.dropPackageStmt, dropPackage, id)
+	_, err := q.db.ExecContext(ctx, dropPackage, id)
 	return err
 }
 
@@ -87,7 +87,7 @@ DELETE FROM repositories WHERE repositories.id = $1 AND repositories.purging
 `
 
 func (q *Queries) DropRepository(ctx context.Context, id int64) error {
-	_, err := q.exec(ctx, q.dropRepositoryStmt, dropRepository, id)
+	_, err := q.db.ExecContext(ctx, dropRepository, id)
 	return err
 }
 
@@ -103,7 +103,7 @@ type DueVersionsParams struct {
 }
 
 func (q *Queries) DueVersions(ctx context.Context, arg DueVersionsParams) ([]int64, error) {
-	rows, err := q.query(ctx, q.dueVersionsStmt, dueVersions, arg.PackageID, arg.Before, arg.PageSize)
+	rows, err := q.db.QueryContext(ctx, dueVersions, arg.PackageID, arg.Before, arg.PageSize)
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +131,7 @@ RETURNING target
 `
 
 func (q *Queries) EraseNeeds(ctx context.Context, ids string) ([]string, error) {
-	rows, err := q.query(ctx, q.eraseNeedsStmt, eraseNeeds, ids)
+	rows, err := q.db.QueryContext(ctx, eraseNeeds, ids)
 	if err != nil {
 		return nil, err
 	}
@@ -163,7 +163,7 @@ type EraseSomeFilesParams struct {
 }
 
 func (q *Queries) EraseSomeFiles(ctx context.Context, arg EraseSomeFilesParams) ([]int64, error) {
-	rows, err := q.query(ctx, q.eraseSomeFilesStmt, eraseSomeFiles, arg.PackageID, arg.PageSize)
+	rows, err := q.db.QueryContext(ctx, eraseSomeFiles, arg.PackageID, arg.PageSize)
 	if err != nil {
 		return nil, err
 	}
@@ -199,7 +199,7 @@ type EraseUnneededPartsParams struct {
 }
 
 func (q *Queries) EraseUnneededParts(ctx context.Context, arg EraseUnneededPartsParams) ([]int64, error) {
-	rows, err := q.query(ctx, q.eraseUnneededPartsStmt, eraseUnneededParts, arg.PackageID, arg.Paths)
+	rows, err := q.db.QueryContext(ctx, eraseUnneededParts, arg.PackageID, arg.Paths)
 	if err != nil {
 		return nil, err
 	}
@@ -226,7 +226,7 @@ DELETE FROM files WHERE version_id IN (SELECT CAST(t.value ->> 0 AS BIGINT) FROM
 `
 
 func (q *Queries) EraseVersionFiles(ctx context.Context, ids string) ([]int64, error) {
-	rows, err := q.query(ctx, q.eraseVersionFilesStmt, eraseVersionFiles, ids)
+	rows, err := q.db.QueryContext(ctx, eraseVersionFiles, ids)
 	if err != nil {
 		return nil, err
 	}
@@ -258,7 +258,7 @@ type EraseVersionsRow struct {
 }
 
 func (q *Queries) EraseVersions(ctx context.Context, ids string) ([]EraseVersionsRow, error) {
-	rows, err := q.query(ctx, q.eraseVersionsStmt, eraseVersions, ids)
+	rows, err := q.db.QueryContext(ctx, eraseVersions, ids)
 	if err != nil {
 		return nil, err
 	}
@@ -297,7 +297,7 @@ type OverduePartsRow struct {
 }
 
 func (q *Queries) OverdueParts(ctx context.Context, arg OverduePartsParams) ([]OverduePartsRow, error) {
-	rows, err := q.query(ctx, q.overduePartsStmt, overdueParts, arg.PackageID, arg.Before, arg.PageSize)
+	rows, err := q.db.QueryContext(ctx, overdueParts, arg.PackageID, arg.Before, arg.PageSize)
 	if err != nil {
 		return nil, err
 	}
@@ -337,7 +337,7 @@ type ReleaseBlobsRow struct {
 
 // Takes the lock that UpsertBlob takes, so no new file can name them meanwhile.
 func (q *Queries) ReleaseBlobs(ctx context.Context, arg ReleaseBlobsParams) ([]ReleaseBlobsRow, error) {
-	rows, err := q.query(ctx, q.releaseBlobsStmt, releaseBlobs, arg.ReleasedAt, arg.Ids)
+	rows, err := q.db.QueryContext(ctx, releaseBlobs, arg.ReleasedAt, arg.Ids)
 	if err != nil {
 		return nil, err
 	}
@@ -369,7 +369,7 @@ type RepositoryWithNamespaceRow struct {
 }
 
 func (q *Queries) RepositoryWithNamespace(ctx context.Context, id int64) (RepositoryWithNamespaceRow, error) {
-	row := q.queryRow(ctx, q.repositoryWithNamespaceStmt, repositoryWithNamespace, id)
+	row := q.db.QueryRowContext(ctx, repositoryWithNamespace, id)
 	var i RepositoryWithNamespaceRow
 	err := row.Scan(
 		&i.Repository.ID,
@@ -403,7 +403,7 @@ type SetVersionsCountParams struct {
 }
 
 func (q *Queries) SetVersionsCount(ctx context.Context, arg SetVersionsCountParams) error {
-	_, err := q.exec(ctx, q.setVersionsCountStmt, setVersionsCount, arg.VersionsCount, arg.ID)
+	_, err := q.db.ExecContext(ctx, setVersionsCount, arg.VersionsCount, arg.ID)
 	return err
 }
 
@@ -418,7 +418,7 @@ type SettlePartsParams struct {
 }
 
 func (q *Queries) SettleParts(ctx context.Context, arg SettlePartsParams) error {
-	_, err := q.exec(ctx, q.settlePartsStmt, settleParts, arg.PackageID, arg.Paths)
+	_, err := q.db.ExecContext(ctx, settleParts, arg.PackageID, arg.Paths)
 	return err
 }
 
@@ -432,7 +432,7 @@ type SomeVersionsParams struct {
 }
 
 func (q *Queries) SomeVersions(ctx context.Context, arg SomeVersionsParams) ([]int64, error) {
-	rows, err := q.query(ctx, q.someVersionsStmt, someVersions, arg.PackageID, arg.PageSize)
+	rows, err := q.db.QueryContext(ctx, someVersions, arg.PackageID, arg.PageSize)
 	if err != nil {
 		return nil, err
 	}
@@ -471,7 +471,7 @@ type UnlinkUnusedBlobsParams struct {
 
 // CROSS JOIN keeps SQLite from walking the repository's packages.
 func (q *Queries) UnlinkUnusedBlobs(ctx context.Context, arg UnlinkUnusedBlobsParams) ([]int64, error) {
-	rows, err := q.query(ctx, q.unlinkUnusedBlobsStmt, unlinkUnusedBlobs, arg.Ids, arg.RepositoryID)
+	rows, err := q.db.QueryContext(ctx, unlinkUnusedBlobs, arg.Ids, arg.RepositoryID)
 	if err != nil {
 		return nil, err
 	}

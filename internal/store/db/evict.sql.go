@@ -17,7 +17,7 @@ type DeleteOldDocumentsParams struct {
 }
 
 func (q *Queries) DeleteOldDocuments(ctx context.Context, arg DeleteOldDocumentsParams) error {
-	_, err := q.exec(ctx, q.deleteOldDocumentsStmt, deleteOldDocuments, arg.PackageID, arg.Before)
+	_, err := q.db.ExecContext(ctx, deleteOldDocuments, arg.PackageID, arg.Before)
 	return err
 }
 
@@ -33,7 +33,7 @@ type PackagesWithOldDocumentsParams struct {
 }
 
 func (q *Queries) PackagesWithOldDocuments(ctx context.Context, arg PackagesWithOldDocumentsParams) ([]string, error) {
-	rows, err := q.query(ctx, q.packagesWithOldDocumentsStmt, packagesWithOldDocuments, arg.RepositoryID, arg.Before)
+	rows, err := q.db.QueryContext(ctx, packagesWithOldDocuments, arg.RepositoryID, arg.Before)
 	if err != nil {
 		return nil, err
 	}
@@ -65,6 +65,6 @@ type RenewDocumentsParams struct {
 }
 
 func (q *Queries) RenewDocuments(ctx context.Context, arg RenewDocumentsParams) error {
-	_, err := q.exec(ctx, q.renewDocumentsStmt, renewDocuments, arg.Generation, arg.PackageID)
+	_, err := q.db.ExecContext(ctx, renewDocuments, arg.Generation, arg.PackageID)
 	return err
 }

@@ -12,7 +12,7 @@ UPDATE instance SET storage_chosen = TRUE WHERE NOT storage_chosen
 `
 
 func (q *Queries) ChooseStorage(ctx context.Context) (int64, error) {
-	result, err := q.exec(ctx, q.chooseStorageStmt, chooseStorage)
+	result, err := q.db.ExecContext(ctx, chooseStorage)
 	if err != nil {
 		return 0, err
 	}
@@ -24,7 +24,7 @@ UPDATE instance SET boots = boots + 1 RETURNING boots
 `
 
 func (q *Queries) CountBoot(ctx context.Context) (int64, error) {
-	row := q.queryRow(ctx, q.countBootStmt, countBoot)
+	row := q.db.QueryRowContext(ctx, countBoot)
 	var boots int64
 	err := row.Scan(&boots)
 	return boots, err
@@ -35,7 +35,7 @@ SELECT id, boots, needs_schema, admin_token_id, admin_token_hash, storage_chosen
 `
 
 func (q *Queries) Instance(ctx context.Context) (Instance, error) {
-	row := q.queryRow(ctx, q.instanceStmt, instance)
+	row := q.db.QueryRowContext(ctx, instance)
 	var i Instance
 	err := row.Scan(
 		&i.ID,
@@ -59,7 +59,7 @@ UPDATE instance SET boots = boots RETURNING id, boots, needs_schema, admin_token
 `
 
 func (q *Queries) LockInstance(ctx context.Context) (Instance, error) {
-	row := q.queryRow(ctx, q.lockInstanceStmt, lockInstance)
+	row := q.db.QueryRowContext(ctx, lockInstance)
 	var i Instance
 	err := row.Scan(
 		&i.ID,
@@ -88,7 +88,7 @@ type SetAdminTokenParams struct {
 }
 
 func (q *Queries) SetAdminToken(ctx context.Context, arg SetAdminTokenParams) error {
-	_, err := q.exec(ctx, q.setAdminTokenStmt, setAdminToken, arg.AdminTokenID, arg.AdminTokenHash)
+	_, err := q.db.ExecContext(ctx, setAdminToken, arg.AdminTokenID, arg.AdminTokenHash)
 	return err
 }
 
@@ -97,6 +97,6 @@ UPDATE instance SET key_fingerprint = $1
 `
 
 func (q *Queries) SetKeyFingerprint(ctx context.Context, keyFingerprint string) error {
-	_, err := q.exec(ctx, q.setKeyFingerprintStmt, setKeyFingerprint, keyFingerprint)
+	_, err := q.db.ExecContext(ctx, setKeyFingerprint, keyFingerprint)
 	return err
 }

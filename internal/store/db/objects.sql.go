@@ -13,7 +13,7 @@ ON CONFLICT (object_key) DO UPDATE SET state = 'collected'
 `
 
 func (q *Queries) AddCollectedObjects(ctx context.Context, keys string) error {
-	_, err := q.exec(ctx, q.addCollectedObjectsStmt, addCollectedObjects, keys)
+	_, err := q.db.ExecContext(ctx, addCollectedObjects, keys)
 	return err
 }
 
@@ -24,7 +24,7 @@ ON CONFLICT DO NOTHING
 
 // SQLite needs the WHERE to tell this ON from a join's.
 func (q *Queries) AddOrphans(ctx context.Context, keys string) error {
-	_, err := q.exec(ctx, q.addOrphansStmt, addOrphans, keys)
+	_, err := q.db.ExecContext(ctx, addOrphans, keys)
 	return err
 }
 
@@ -38,7 +38,7 @@ type AdvanceGenerationParams struct {
 }
 
 func (q *Queries) AdvanceGeneration(ctx context.Context, arg AdvanceGenerationParams) (int64, error) {
-	result, err := q.exec(ctx, q.advanceGenerationStmt, advanceGeneration, arg.Next, arg.Present)
+	result, err := q.db.ExecContext(ctx, advanceGeneration, arg.Next, arg.Present)
 	if err != nil {
 		return 0, err
 	}
@@ -51,7 +51,7 @@ ON CONFLICT (object_key) DO UPDATE SET state = 'claimed' WHERE loose_objects.sta
 `
 
 func (q *Queries) ClaimObject(ctx context.Context, objectKey string) (int64, error) {
-	result, err := q.exec(ctx, q.claimObjectStmt, claimObject, objectKey)
+	result, err := q.db.ExecContext(ctx, claimObject, objectKey)
 	if err != nil {
 		return 0, err
 	}
@@ -63,7 +63,7 @@ DELETE FROM loose_objects WHERE object_key < $1 AND state = 'gone'
 `
 
 func (q *Queries) ForgetGoneObjects(ctx context.Context, before string) error {
-	_, err := q.exec(ctx, q.forgetGoneObjectsStmt, forgetGoneObjects, before)
+	_, err := q.db.ExecContext(ctx, forgetGoneObjects, before)
 	return err
 }
 
@@ -77,7 +77,7 @@ type ForgetLooseObjectsParams struct {
 }
 
 func (q *Queries) ForgetLooseObjects(ctx context.Context, arg ForgetLooseObjectsParams) error {
-	_, err := q.exec(ctx, q.forgetLooseObjectsStmt, forgetLooseObjects, arg.Keys, arg.State)
+	_, err := q.db.ExecContext(ctx, forgetLooseObjects, arg.Keys, arg.State)
 	return err
 }
 
@@ -107,7 +107,7 @@ type LooseObjectsRow struct {
 
 // A lent object is one that a row names for now: a chunk, or a damaged copy.
 func (q *Queries) LooseObjects(ctx context.Context, arg LooseObjectsParams) ([]LooseObjectsRow, error) {
-	rows, err := q.query(ctx, q.looseObjectsStmt, looseObjects, arg.After, arg.PageSize)
+	rows, err := q.db.QueryContext(ctx, looseObjects, arg.After, arg.PageSize)
 	if err != nil {
 		return nil, err
 	}
@@ -146,7 +146,7 @@ type MoveLooseObjectsParams struct {
 }
 
 func (q *Queries) MoveLooseObjects(ctx context.Context, arg MoveLooseObjectsParams) error {
-	_, err := q.exec(ctx, q.moveLooseObjectsStmt, moveLooseObjects, arg.NewState, arg.Keys, arg.OldState)
+	_, err := q.db.ExecContext(ctx, moveLooseObjects, arg.NewState, arg.Keys, arg.OldState)
 	return err
 }
 
@@ -155,7 +155,7 @@ INSERT INTO loose_objects (object_key, state) VALUES ($1, 'claimed') ON CONFLICT
 `
 
 func (q *Queries) ReclaimObject(ctx context.Context, objectKey string) error {
-	_, err := q.exec(ctx, q.reclaimObjectStmt, reclaimObject, objectKey)
+	_, err := q.db.ExecContext(ctx, reclaimObject, objectKey)
 	return err
 }
 
@@ -164,7 +164,7 @@ UPDATE instance SET swept_key = $1
 `
 
 func (q *Queries) SetSweptKey(ctx context.Context, sweptKey string) error {
-	_, err := q.exec(ctx, q.setSweptKeyStmt, setSweptKey, sweptKey)
+	_, err := q.db.ExecContext(ctx, setSweptKey, sweptKey)
 	return err
 }
 
@@ -175,7 +175,7 @@ WHERE NOT EXISTS (SELECT 1 FROM blobs b WHERE b.object_key IN (t.value ->> 0, (t
 `
 
 func (q *Queries) UnknownObjects(ctx context.Context, keys string) ([]string, error) {
-	rows, err := q.query(ctx, q.unknownObjectsStmt, unknownObjects, keys)
+	rows, err := q.db.QueryContext(ctx, unknownObjects, keys)
 	if err != nil {
 		return nil, err
 	}

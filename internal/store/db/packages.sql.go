@@ -21,7 +21,7 @@ type AllRepositoriesRow struct {
 }
 
 func (q *Queries) AllRepositories(ctx context.Context) ([]AllRepositoriesRow, error) {
-	rows, err := q.query(ctx, q.allRepositoriesStmt, allRepositories)
+	rows, err := q.db.QueryContext(ctx, allRepositories)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +83,7 @@ type FilesOfVersionRow struct {
 }
 
 func (q *Queries) FilesOfVersion(ctx context.Context, arg FilesOfVersionParams) ([]FilesOfVersionRow, error) {
-	rows, err := q.query(ctx, q.filesOfVersionStmt, filesOfVersion, arg.VersionID, arg.PageSize)
+	rows, err := q.db.QueryContext(ctx, filesOfVersion, arg.VersionID, arg.PageSize)
 	if err != nil {
 		return nil, err
 	}
@@ -133,7 +133,7 @@ type PackagesByDownloadsRow struct {
 }
 
 func (q *Queries) PackagesByDownloads(ctx context.Context, arg PackagesByDownloadsParams) ([]PackagesByDownloadsRow, error) {
-	rows, err := q.query(ctx, q.packagesByDownloadsStmt, packagesByDownloads,
+	rows, err := q.db.QueryContext(ctx, packagesByDownloads,
 		arg.RepositoryID,
 		arg.BeforeRank,
 		arg.BeforeID,
@@ -179,7 +179,7 @@ type PackagesByNameRow struct {
 }
 
 func (q *Queries) PackagesByName(ctx context.Context, arg PackagesByNameParams) ([]PackagesByNameRow, error) {
-	rows, err := q.query(ctx, q.packagesByNameStmt, packagesByName, arg.RepositoryID, arg.After, arg.PageSize)
+	rows, err := q.db.QueryContext(ctx, packagesByName, arg.RepositoryID, arg.After, arg.PageSize)
 	if err != nil {
 		return nil, err
 	}
@@ -221,7 +221,7 @@ type PackagesByUpdateRow struct {
 }
 
 func (q *Queries) PackagesByUpdate(ctx context.Context, arg PackagesByUpdateParams) ([]PackagesByUpdateRow, error) {
-	rows, err := q.query(ctx, q.packagesByUpdateStmt, packagesByUpdate,
+	rows, err := q.db.QueryContext(ctx, packagesByUpdate,
 		arg.RepositoryID,
 		arg.BeforeRank,
 		arg.BeforeID,
@@ -264,7 +264,7 @@ type PackagesUpdatedSinceRow struct {
 }
 
 func (q *Queries) PackagesUpdatedSince(ctx context.Context, since Time) ([]PackagesUpdatedSinceRow, error) {
-	rows, err := q.query(ctx, q.packagesUpdatedSinceStmt, packagesUpdatedSince, since)
+	rows, err := q.db.QueryContext(ctx, packagesUpdatedSince, since)
 	if err != nil {
 		return nil, err
 	}
@@ -307,7 +307,7 @@ type RepositoryPeaksRow struct {
 
 // No package of a repository ranks above its peak.
 func (q *Queries) RepositoryPeaks(ctx context.Context, ids string) ([]RepositoryPeaksRow, error) {
-	rows, err := q.query(ctx, q.repositoryPeaksStmt, repositoryPeaks, ids)
+	rows, err := q.db.QueryContext(ctx, repositoryPeaks, ids)
 	if err != nil {
 		return nil, err
 	}
@@ -356,7 +356,7 @@ type SummarisePackagesRow struct {
 // Leaves out those without a live version. The one that stands for a package is
 // that tagged latest, or else the last stored that is not about another.
 func (q *Queries) SummarisePackages(ctx context.Context, ids string) ([]SummarisePackagesRow, error) {
-	rows, err := q.query(ctx, q.summarisePackagesStmt, summarisePackages, ids)
+	rows, err := q.db.QueryContext(ctx, summarisePackages, ids)
 	if err != nil {
 		return nil, err
 	}
@@ -404,7 +404,7 @@ type TagsOfVersionsRow struct {
 
 // A cache knows a tag by where the upstream was last seen to have it.
 func (q *Queries) TagsOfVersions(ctx context.Context, ids string) ([]TagsOfVersionsRow, error) {
-	rows, err := q.query(ctx, q.tagsOfVersionsStmt, tagsOfVersions, ids)
+	rows, err := q.db.QueryContext(ctx, tagsOfVersions, ids)
 	if err != nil {
 		return nil, err
 	}

@@ -13,7 +13,7 @@ UPDATE blobs SET size_bytes = size_bytes WHERE id = $1 RETURNING size_bytes
 
 // Takes the lock that UpsertBlob takes, so no new file can name the blob meanwhile.
 func (q *Queries) HoldBlob(ctx context.Context, id int64) (int64, error) {
-	row := q.queryRow(ctx, q.holdBlobStmt, holdBlob, id)
+	row := q.db.QueryRowContext(ctx, holdBlob, id)
 	var size_bytes int64
 	err := row.Scan(&size_bytes)
 	return size_bytes, err
@@ -31,7 +31,7 @@ type PackageWithPartParams struct {
 }
 
 func (q *Queries) PackageWithPart(ctx context.Context, arg PackageWithPartParams) (string, error) {
-	row := q.queryRow(ctx, q.packageWithPartStmt, packageWithPart, arg.RepositoryID, arg.Path)
+	row := q.db.QueryRowContext(ctx, packageWithPart, arg.RepositoryID, arg.Path)
 	var name string
 	err := row.Scan(&name)
 	return name, err
@@ -42,7 +42,7 @@ UPDATE files SET deleted_at = 0 WHERE id = $1
 `
 
 func (q *Queries) RestorePart(ctx context.Context, id int64) error {
-	_, err := q.exec(ctx, q.restorePartStmt, restorePart, id)
+	_, err := q.db.ExecContext(ctx, restorePart, id)
 	return err
 }
 
@@ -58,7 +58,7 @@ type TrashPartParams struct {
 }
 
 func (q *Queries) TrashPart(ctx context.Context, arg TrashPartParams) (int64, error) {
-	result, err := q.exec(ctx, q.trashPartStmt, trashPart, arg.DeletedAt, arg.PackageID, arg.Path)
+	result, err := q.db.ExecContext(ctx, trashPart, arg.DeletedAt, arg.PackageID, arg.Path)
 	if err != nil {
 		return 0, err
 	}
@@ -82,7 +82,7 @@ type UpsertPartParams struct {
 }
 
 func (q *Queries) UpsertPart(ctx context.Context, arg UpsertPartParams) (int64, error) {
-	result, err := q.exec(ctx, q.upsertPartStmt, upsertPart,
+	result, err := q.db.ExecContext(ctx, upsertPart,
 		arg.ID,
 		arg.PackageID,
 		arg.Path,

@@ -13,7 +13,7 @@ DELETE FROM passes WHERE expires_at <= $1
 `
 
 func (q *Queries) DeleteExpiredPasses(ctx context.Context, now Time) error {
-	_, err := q.exec(ctx, q.deleteExpiredPassesStmt, deleteExpiredPasses, now)
+	_, err := q.db.ExecContext(ctx, deleteExpiredPasses, now)
 	return err
 }
 
@@ -22,7 +22,7 @@ DELETE FROM passes WHERE hash = $1
 `
 
 func (q *Queries) DeletePass(ctx context.Context, hash []byte) (int64, error) {
-	result, err := q.exec(ctx, q.deletePassStmt, deletePass, hash)
+	result, err := q.db.ExecContext(ctx, deletePass, hash)
 	if err != nil {
 		return 0, err
 	}
@@ -34,7 +34,7 @@ DELETE FROM passes WHERE token_id = $1
 `
 
 func (q *Queries) DeletePassesOfToken(ctx context.Context, tokenID sql.NullInt64) error {
-	_, err := q.exec(ctx, q.deletePassesOfTokenStmt, deletePassesOfToken, tokenID)
+	_, err := q.db.ExecContext(ctx, deletePassesOfToken, tokenID)
 	return err
 }
 
@@ -43,7 +43,7 @@ UPDATE users SET passes_revision = passes_revision + 1 WHERE id = $1
 `
 
 func (q *Queries) EndPassesOfUser(ctx context.Context, id int64) error {
-	_, err := q.exec(ctx, q.endPassesOfUserStmt, endPassesOfUser, id)
+	_, err := q.db.ExecContext(ctx, endPassesOfUser, id)
 	return err
 }
 
@@ -65,7 +65,7 @@ type InsertPassParams struct {
 }
 
 func (q *Queries) InsertPass(ctx context.Context, arg InsertPassParams) (int64, error) {
-	result, err := q.exec(ctx, q.insertPassStmt, insertPass,
+	result, err := q.db.ExecContext(ctx, insertPass,
 		arg.Hash,
 		arg.Purpose,
 		arg.UserID,
@@ -92,7 +92,7 @@ type PassByHashParams struct {
 }
 
 func (q *Queries) PassByHash(ctx context.Context, arg PassByHashParams) (Pass, error) {
-	row := q.queryRow(ctx, q.passByHashStmt, passByHash, arg.Hash, arg.Now)
+	row := q.db.QueryRowContext(ctx, passByHash, arg.Hash, arg.Now)
 	var i Pass
 	err := row.Scan(
 		&i.Hash,

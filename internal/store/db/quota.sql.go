@@ -12,7 +12,7 @@ UPDATE namespaces SET quota_bytes = quota_bytes WHERE id = $1
 `
 
 func (q *Queries) HoldNamespace(ctx context.Context, id int64) error {
-	_, err := q.exec(ctx, q.holdNamespaceStmt, holdNamespace, id)
+	_, err := q.db.ExecContext(ctx, holdNamespace, id)
 	return err
 }
 
@@ -26,7 +26,7 @@ type HoldsBlobParams struct {
 }
 
 func (q *Queries) HoldsBlob(ctx context.Context, arg HoldsBlobParams) (bool, error) {
-	row := q.queryRow(ctx, q.holdsBlobStmt, holdsBlob, arg.NamespaceID, arg.SHA256)
+	row := q.db.QueryRowContext(ctx, holdsBlob, arg.NamespaceID, arg.SHA256)
 	var exists bool
 	err := row.Scan(&exists)
 	return exists, err
@@ -37,7 +37,7 @@ SELECT quota_bytes FROM namespaces WHERE id = $1
 `
 
 func (q *Queries) NamespaceQuota(ctx context.Context, id int64) (int64, error) {
-	row := q.queryRow(ctx, q.namespaceQuotaStmt, namespaceQuota, id)
+	row := q.db.QueryRowContext(ctx, namespaceQuota, id)
 	var quota_bytes int64
 	err := row.Scan(&quota_bytes)
 	return quota_bytes, err
@@ -62,7 +62,7 @@ type NamespaceUseRow struct {
 
 // One statement, so that no drain moves an amount between the two readings.
 func (q *Queries) NamespaceUse(ctx context.Context, arg NamespaceUseParams) ([]NamespaceUseRow, error) {
-	rows, err := q.query(ctx, q.namespaceUseStmt, namespaceUse, arg.Family, arg.ID)
+	rows, err := q.db.QueryContext(ctx, namespaceUse, arg.Family, arg.ID)
 	if err != nil {
 		return nil, err
 	}

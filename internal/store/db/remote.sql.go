@@ -17,7 +17,7 @@ type DeleteDocumentParams struct {
 }
 
 func (q *Queries) DeleteDocument(ctx context.Context, arg DeleteDocumentParams) error {
-	_, err := q.exec(ctx, q.deleteDocumentStmt, deleteDocument, arg.PackageID, arg.Topic)
+	_, err := q.db.ExecContext(ctx, deleteDocument, arg.PackageID, arg.Topic)
 	return err
 }
 
@@ -33,7 +33,7 @@ type DocumentBodyParams struct {
 }
 
 func (q *Queries) DocumentBody(ctx context.Context, arg DocumentBodyParams) ([]byte, error) {
-	row := q.queryRow(ctx, q.documentBodyStmt, documentBody, arg.RepositoryID, arg.Package, arg.Topic)
+	row := q.db.QueryRowContext(ctx, documentBody, arg.RepositoryID, arg.Package, arg.Topic)
 	var body []byte
 	err := row.Scan(&body)
 	return body, err
@@ -61,7 +61,7 @@ type DocumentStateRow struct {
 }
 
 func (q *Queries) DocumentState(ctx context.Context, arg DocumentStateParams) (DocumentStateRow, error) {
-	row := q.queryRow(ctx, q.documentStateStmt, documentState, arg.RepositoryID, arg.Package, arg.Topic)
+	row := q.db.QueryRowContext(ctx, documentState, arg.RepositoryID, arg.Package, arg.Topic)
 	var i DocumentStateRow
 	err := row.Scan(
 		&i.Generation,
@@ -86,7 +86,7 @@ type FirstSightingParams struct {
 }
 
 func (q *Queries) FirstSighting(ctx context.Context, arg FirstSightingParams) (int64, error) {
-	row := q.queryRow(ctx, q.firstSightingStmt, firstSighting, arg.RepositoryID, arg.Package, arg.Version)
+	row := q.db.QueryRowContext(ctx, firstSighting, arg.RepositoryID, arg.Package, arg.Version)
 	var column_1 int64
 	err := row.Scan(&column_1)
 	return column_1, err
@@ -102,7 +102,7 @@ type ForgetMissesParams struct {
 }
 
 func (q *Queries) ForgetMisses(ctx context.Context, arg ForgetMissesParams) error {
-	_, err := q.exec(ctx, q.forgetMissesStmt, forgetMisses, arg.RepositoryID, arg.Package)
+	_, err := q.db.ExecContext(ctx, forgetMisses, arg.RepositoryID, arg.Package)
 	return err
 }
 
@@ -117,7 +117,7 @@ type HasMissParams struct {
 }
 
 func (q *Queries) HasMiss(ctx context.Context, arg HasMissParams) (bool, error) {
-	row := q.queryRow(ctx, q.hasMissStmt, hasMiss, arg.RepositoryID, arg.Package, arg.Entry)
+	row := q.db.QueryRowContext(ctx, hasMiss, arg.RepositoryID, arg.Package, arg.Entry)
 	var exists bool
 	err := row.Scan(&exists)
 	return exists, err
@@ -138,7 +138,7 @@ type KeepMissParams struct {
 }
 
 func (q *Queries) KeepMiss(ctx context.Context, arg KeepMissParams) error {
-	_, err := q.exec(ctx, q.keepMissStmt, keepMiss,
+	_, err := q.db.ExecContext(ctx, keepMiss,
 		arg.RepositoryID,
 		arg.Entry,
 		arg.HolderRepositoryID,
@@ -168,7 +168,7 @@ type PutDocumentParams struct {
 }
 
 func (q *Queries) PutDocument(ctx context.Context, arg PutDocumentParams) error {
-	_, err := q.exec(ctx, q.putDocumentStmt, putDocument,
+	_, err := q.db.ExecContext(ctx, putDocument,
 		arg.PackageID,
 		arg.Topic,
 		arg.Generation,
@@ -197,7 +197,7 @@ type RecordSightingsParams struct {
 
 // Takes a JSON object of [version, time] rows.
 func (q *Queries) RecordSightings(ctx context.Context, arg RecordSightingsParams) error {
-	_, err := q.exec(ctx, q.recordSightingsStmt, recordSightings, arg.PackageID, arg.Topic, arg.Sightings)
+	_, err := q.db.ExecContext(ctx, recordSightings, arg.PackageID, arg.Topic, arg.Sightings)
 	return err
 }
 
@@ -224,7 +224,7 @@ type TagHistoriesRow struct {
 
 // What each tag points at in a hosted package, or ever did at an upstream.
 func (q *Queries) TagHistories(ctx context.Context, arg TagHistoriesParams) ([]TagHistoriesRow, error) {
-	rows, err := q.query(ctx, q.tagHistoriesStmt, tagHistories, arg.RepositoryID, arg.Package)
+	rows, err := q.db.QueryContext(ctx, tagHistories, arg.RepositoryID, arg.Package)
 	if err != nil {
 		return nil, err
 	}
@@ -267,7 +267,7 @@ type TagsSeenOnParams struct {
 
 // The tags that point at a hosted version, or ever did at an upstream's or at its parent.
 func (q *Queries) TagsSeenOn(ctx context.Context, arg TagsSeenOnParams) ([]string, error) {
-	rows, err := q.query(ctx, q.tagsSeenOnStmt, tagsSeenOn, arg.RepositoryID, arg.Package, arg.Version)
+	rows, err := q.db.QueryContext(ctx, tagsSeenOn, arg.RepositoryID, arg.Package, arg.Version)
 	if err != nil {
 		return nil, err
 	}
@@ -309,7 +309,7 @@ type TopicSightingsRow struct {
 }
 
 func (q *Queries) TopicSightings(ctx context.Context, arg TopicSightingsParams) ([]TopicSightingsRow, error) {
-	rows, err := q.query(ctx, q.topicSightingsStmt, topicSightings, arg.RepositoryID, arg.Package, arg.Topic)
+	rows, err := q.db.QueryContext(ctx, topicSightings, arg.RepositoryID, arg.Package, arg.Topic)
 	if err != nil {
 		return nil, err
 	}

@@ -13,7 +13,7 @@ DELETE FROM files WHERE id = $1
 `
 
 func (q *Queries) DropFile(ctx context.Context, id int64) error {
-	_, err := q.exec(ctx, q.dropFileStmt, dropFile, id)
+	_, err := q.db.ExecContext(ctx, dropFile, id)
 	return err
 }
 
@@ -27,7 +27,7 @@ type RenameVersionParams struct {
 }
 
 func (q *Queries) RenameVersion(ctx context.Context, arg RenameVersionParams) error {
-	_, err := q.exec(ctx, q.renameVersionStmt, renameVersion, arg.Name, arg.ID)
+	_, err := q.db.ExecContext(ctx, renameVersion, arg.Name, arg.ID)
 	return err
 }
 
@@ -43,7 +43,7 @@ type RenameVersionFilesParams struct {
 }
 
 func (q *Queries) RenameVersionFiles(ctx context.Context, arg RenameVersionFilesParams) error {
-	_, err := q.exec(ctx, q.renameVersionFilesStmt, renameVersionFiles, arg.OldSuffix, arg.NewSuffix, arg.VersionID)
+	_, err := q.db.ExecContext(ctx, renameVersionFiles, arg.OldSuffix, arg.NewSuffix, arg.VersionID)
 	return err
 }
 
@@ -59,7 +59,7 @@ type RenewVersionParams struct {
 }
 
 func (q *Queries) RenewVersion(ctx context.Context, arg RenewVersionParams) error {
-	_, err := q.exec(ctx, q.renewVersionStmt, renewVersion,
+	_, err := q.db.ExecContext(ctx, renewVersion,
 		arg.Publisher,
 		arg.CreatedAt,
 		arg.Revision,

@@ -20,7 +20,7 @@ type InsertNamespaceParams struct {
 }
 
 func (q *Queries) InsertNamespace(ctx context.Context, arg InsertNamespaceParams) (int64, error) {
-	result, err := q.exec(ctx, q.insertNamespaceStmt, insertNamespace,
+	result, err := q.db.ExecContext(ctx, insertNamespace,
 		arg.ID,
 		arg.Name,
 		arg.QuotaBytes,
@@ -50,7 +50,7 @@ type InsertRepositoryParams struct {
 }
 
 func (q *Queries) InsertRepository(ctx context.Context, arg InsertRepositoryParams) (int64, error) {
-	result, err := q.exec(ctx, q.insertRepositoryStmt, insertRepository,
+	result, err := q.db.ExecContext(ctx, insertRepository,
 		arg.ID,
 		arg.NamespaceID,
 		arg.Name,
@@ -76,7 +76,7 @@ type ListNamespacesParams struct {
 }
 
 func (q *Queries) ListNamespaces(ctx context.Context, arg ListNamespacesParams) ([]Namespace, error) {
-	rows, err := q.query(ctx, q.listNamespacesStmt, listNamespaces, arg.After, arg.PageSize)
+	rows, err := q.db.QueryContext(ctx, listNamespaces, arg.After, arg.PageSize)
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +119,7 @@ type ListRepositoriesParams struct {
 }
 
 func (q *Queries) ListRepositories(ctx context.Context, arg ListRepositoriesParams) ([]Repository, error) {
-	rows, err := q.query(ctx, q.listRepositoriesStmt, listRepositories, arg.NamespaceID, arg.After, arg.PageSize)
+	rows, err := q.db.QueryContext(ctx, listRepositories, arg.NamespaceID, arg.After, arg.PageSize)
 	if err != nil {
 		return nil, err
 	}
@@ -163,7 +163,7 @@ SELECT id, namespace_id, name, format, kind, settings, revision, credentials, ar
 `
 
 func (q *Queries) LiveRepositories(ctx context.Context, namespaceID int64) ([]Repository, error) {
-	rows, err := q.query(ctx, q.liveRepositoriesStmt, liveRepositories, namespaceID)
+	rows, err := q.db.QueryContext(ctx, liveRepositories, namespaceID)
 	if err != nil {
 		return nil, err
 	}
@@ -207,7 +207,7 @@ SELECT id, name, revision, quota_bytes, components_count, deduplicated_size_byte
 `
 
 func (q *Queries) NamespaceByName(ctx context.Context, name string) (Namespace, error) {
-	row := q.queryRow(ctx, q.namespaceByNameStmt, namespaceByName, name)
+	row := q.db.QueryRowContext(ctx, namespaceByName, name)
 	var i Namespace
 	err := row.Scan(
 		&i.ID,
@@ -238,7 +238,7 @@ type RepositoryByNameRow struct {
 }
 
 func (q *Queries) RepositoryByName(ctx context.Context, arg RepositoryByNameParams) (RepositoryByNameRow, error) {
-	row := q.queryRow(ctx, q.repositoryByNameStmt, repositoryByName, arg.Namespace, arg.Name)
+	row := q.db.QueryRowContext(ctx, repositoryByName, arg.Namespace, arg.Name)
 	var i RepositoryByNameRow
 	err := row.Scan(
 		&i.Repository.ID,
@@ -272,7 +272,7 @@ type RepositoryStateRow struct {
 }
 
 func (q *Queries) RepositoryState(ctx context.Context, id int64) (RepositoryStateRow, error) {
-	row := q.queryRow(ctx, q.repositoryStateStmt, repositoryState, id)
+	row := q.db.QueryRowContext(ctx, repositoryState, id)
 	var i RepositoryStateRow
 	err := row.Scan(&i.Revision, &i.DeletedAt)
 	return i, err
@@ -283,7 +283,7 @@ UPDATE namespaces SET revision = revision + 1 WHERE id = $1
 `
 
 func (q *Queries) ReviseNamespace(ctx context.Context, id int64) error {
-	_, err := q.exec(ctx, q.reviseNamespaceStmt, reviseNamespace, id)
+	_, err := q.db.ExecContext(ctx, reviseNamespace, id)
 	return err
 }
 
@@ -292,7 +292,7 @@ UPDATE repositories SET revision = revision + 1 WHERE id = $1
 `
 
 func (q *Queries) ReviseRepository(ctx context.Context, id int64) error {
-	_, err := q.exec(ctx, q.reviseRepositoryStmt, reviseRepository, id)
+	_, err := q.db.ExecContext(ctx, reviseRepository, id)
 	return err
 }
 
@@ -306,7 +306,7 @@ type SetQuotaParams struct {
 }
 
 func (q *Queries) SetQuota(ctx context.Context, arg SetQuotaParams) error {
-	_, err := q.exec(ctx, q.setQuotaStmt, setQuota, arg.QuotaBytes, arg.ID)
+	_, err := q.db.ExecContext(ctx, setQuota, arg.QuotaBytes, arg.ID)
 	return err
 }
 
@@ -320,7 +320,7 @@ type SetRepositoryDeletedParams struct {
 }
 
 func (q *Queries) SetRepositoryDeleted(ctx context.Context, arg SetRepositoryDeletedParams) (int64, error) {
-	result, err := q.exec(ctx, q.setRepositoryDeletedStmt, setRepositoryDeleted, arg.DeletedAt, arg.ID)
+	result, err := q.db.ExecContext(ctx, setRepositoryDeleted, arg.DeletedAt, arg.ID)
 	if err != nil {
 		return 0, err
 	}
@@ -338,6 +338,6 @@ type SetRepositorySettingsParams struct {
 }
 
 func (q *Queries) SetRepositorySettings(ctx context.Context, arg SetRepositorySettingsParams) error {
-	_, err := q.exec(ctx, q.setRepositorySettingsStmt, setRepositorySettings, arg.Settings, arg.Credentials, arg.ID)
+	_, err := q.db.ExecContext(ctx, setRepositorySettings, arg.Settings, arg.Credentials, arg.ID)
 	return err
 }

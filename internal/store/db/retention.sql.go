@@ -17,7 +17,7 @@ type AttachmentsRow struct {
 }
 
 func (q *Queries) Attachments(ctx context.Context, packageID int64) ([]AttachmentsRow, error) {
-	rows, err := q.query(ctx, q.attachmentsStmt, attachments, packageID)
+	rows, err := q.db.QueryContext(ctx, attachments, packageID)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +71,7 @@ type FilesThatGoWithRow struct {
 // Counts, for each blob, the files that would go if some versions of a package
 // were purged, and the files that the repository has.
 func (q *Queries) FilesThatGoWith(ctx context.Context, arg FilesThatGoWithParams) ([]FilesThatGoWithRow, error) {
-	rows, err := q.query(ctx, q.filesThatGoWithStmt, filesThatGoWith, arg.RepositoryID, arg.Ids)
+	rows, err := q.db.QueryContext(ctx, filesThatGoWith, arg.RepositoryID, arg.Ids)
 	if err != nil {
 		return nil, err
 	}
@@ -130,7 +130,7 @@ type LeastUsedRow struct {
 // A cache's versions, and its files that no version has or needs. One that was
 // never used counts from when it was cached, which its id tells.
 func (q *Queries) LeastUsed(ctx context.Context, arg LeastUsedParams) ([]LeastUsedRow, error) {
-	rows, err := q.query(ctx, q.leastUsedStmt, leastUsed,
+	rows, err := q.db.QueryContext(ctx, leastUsed,
 		arg.IdsPerMilli,
 		arg.IDEpoch,
 		arg.RepositoryID,
@@ -174,7 +174,7 @@ type PackageTagsRow struct {
 }
 
 func (q *Queries) PackageTags(ctx context.Context, packageID int64) ([]PackageTagsRow, error) {
-	rows, err := q.query(ctx, q.packageTagsStmt, packageTags, packageID)
+	rows, err := q.db.QueryContext(ctx, packageTags, packageID)
 	if err != nil {
 		return nil, err
 	}
@@ -207,7 +207,7 @@ type RenewRepositoryVersionsParams struct {
 }
 
 func (q *Queries) RenewRepositoryVersions(ctx context.Context, arg RenewRepositoryVersionsParams) error {
-	_, err := q.exec(ctx, q.renewRepositoryVersionsStmt, renewRepositoryVersions, arg.RestoredAt, arg.RepositoryID)
+	_, err := q.db.ExecContext(ctx, renewRepositoryVersions, arg.RestoredAt, arg.RepositoryID)
 	return err
 }
 
@@ -225,7 +225,7 @@ type VersionLinksRow struct {
 
 // The edges between versions, from the one that keeps to the one that is kept.
 func (q *Queries) VersionLinks(ctx context.Context, packageID int64) ([]VersionLinksRow, error) {
-	rows, err := q.query(ctx, q.versionLinksStmt, versionLinks, packageID)
+	rows, err := q.db.QueryContext(ctx, versionLinks, packageID)
 	if err != nil {
 		return nil, err
 	}
@@ -263,7 +263,7 @@ type VersionUsesRow struct {
 }
 
 func (q *Queries) VersionUses(ctx context.Context, packageID int64) ([]VersionUsesRow, error) {
-	rows, err := q.query(ctx, q.versionUsesStmt, versionUses, packageID)
+	rows, err := q.db.QueryContext(ctx, versionUses, packageID)
 	if err != nil {
 		return nil, err
 	}

@@ -28,7 +28,7 @@ type SeriesFilesRow struct {
 
 // Both engines need to be told that the series is not empty to use its index.
 func (q *Queries) SeriesFiles(ctx context.Context, arg SeriesFilesParams) ([]SeriesFilesRow, error) {
-	rows, err := q.query(ctx, q.seriesFilesStmt, seriesFiles, arg.RepositoryID, arg.Package, arg.Series)
+	rows, err := q.db.QueryContext(ctx, seriesFiles, arg.RepositoryID, arg.Package, arg.Series)
 	if err != nil {
 		return nil, err
 	}

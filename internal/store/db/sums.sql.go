@@ -17,7 +17,7 @@ ON CONFLICT (repository_id, package_id, day) DO UPDATE SET downloads_count = pac
 
 // Each of the first three takes a JSON object of [repository, package, day, downloads] rows.
 func (q *Queries) AddPackageDays(ctx context.Context, deltas string) error {
-	_, err := q.exec(ctx, q.addPackageDaysStmt, addPackageDays, deltas)
+	_, err := q.db.ExecContext(ctx, addPackageDays, deltas)
 	return err
 }
 
@@ -29,7 +29,7 @@ ON CONFLICT (repository_id, package_id) DO UPDATE SET downloads_count = package_
 `
 
 func (q *Queries) AddPackageTotals(ctx context.Context, deltas string) error {
-	_, err := q.exec(ctx, q.addPackageTotalsStmt, addPackageTotals, deltas)
+	_, err := q.db.ExecContext(ctx, addPackageTotals, deltas)
 	return err
 }
 
@@ -41,7 +41,7 @@ ON CONFLICT (repository_id, day) DO UPDATE SET downloads_count = repository_days
 `
 
 func (q *Queries) AddRepositoryDays(ctx context.Context, deltas string) error {
-	_, err := q.exec(ctx, q.addRepositoryDaysStmt, addRepositoryDays, deltas)
+	_, err := q.db.ExecContext(ctx, addRepositoryDays, deltas)
 	return err
 }
 
@@ -64,7 +64,7 @@ type PackageDaysRow struct {
 }
 
 func (q *Queries) PackageDays(ctx context.Context, arg PackageDaysParams) ([]PackageDaysRow, error) {
-	rows, err := q.query(ctx, q.packageDaysStmt, packageDays,
+	rows, err := q.db.QueryContext(ctx, packageDays,
 		arg.RepositoryID,
 		arg.PackageID,
 		arg.After,
@@ -109,7 +109,7 @@ type RepositoryDaysRow struct {
 }
 
 func (q *Queries) RepositoryDays(ctx context.Context, arg RepositoryDaysParams) ([]RepositoryDaysRow, error) {
-	rows, err := q.query(ctx, q.repositoryDaysStmt, repositoryDays, arg.Ids, arg.After, arg.PageSize)
+	rows, err := q.db.QueryContext(ctx, repositoryDays, arg.Ids, arg.After, arg.PageSize)
 	if err != nil {
 		return nil, err
 	}
@@ -154,7 +154,7 @@ type VersionDaysRow struct {
 
 // Counts the versions that it needs as well, since an index is downloaded through its images.
 func (q *Queries) VersionDays(ctx context.Context, arg VersionDaysParams) ([]VersionDaysRow, error) {
-	rows, err := q.query(ctx, q.versionDaysStmt, versionDays, arg.After, arg.VersionID, arg.PageSize)
+	rows, err := q.db.QueryContext(ctx, versionDays, arg.After, arg.VersionID, arg.PageSize)
 	if err != nil {
 		return nil, err
 	}

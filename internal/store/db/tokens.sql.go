@@ -13,7 +13,7 @@ DELETE FROM tokens WHERE id = $1
 `
 
 func (q *Queries) DeleteToken(ctx context.Context, id int64) error {
-	_, err := q.exec(ctx, q.deleteTokenStmt, deleteToken, id)
+	_, err := q.db.ExecContext(ctx, deleteToken, id)
 	return err
 }
 
@@ -22,7 +22,7 @@ DELETE FROM tokens WHERE tokens.user_id <> $1 AND parent_id IN (SELECT p.id FROM
 `
 
 func (q *Queries) DeleteTokensMadeForOthers(ctx context.Context, userID int64) error {
-	_, err := q.exec(ctx, q.deleteTokensMadeForOthersStmt, deleteTokensMadeForOthers, userID)
+	_, err := q.db.ExecContext(ctx, deleteTokensMadeForOthers, userID)
 	return err
 }
 
@@ -48,7 +48,7 @@ type DescribeTokensRow struct {
 }
 
 func (q *Queries) DescribeTokens(ctx context.Context, arg DescribeTokensParams) ([]DescribeTokensRow, error) {
-	rows, err := q.query(ctx, q.describeTokensStmt, describeTokens, arg.UserID, arg.After, arg.PageSize)
+	rows, err := q.db.QueryContext(ctx, describeTokens, arg.UserID, arg.After, arg.PageSize)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +106,7 @@ type InsertTokenParams struct {
 }
 
 func (q *Queries) InsertToken(ctx context.Context, arg InsertTokenParams) error {
-	_, err := q.exec(ctx, q.insertTokenStmt, insertToken,
+	_, err := q.db.ExecContext(ctx, insertToken,
 		arg.ID,
 		arg.UserID,
 		arg.ParentID,
@@ -133,7 +133,7 @@ type ReplaceTokenHashParams struct {
 }
 
 func (q *Queries) ReplaceTokenHash(ctx context.Context, arg ReplaceTokenHashParams) (int64, error) {
-	result, err := q.exec(ctx, q.replaceTokenHashStmt, replaceTokenHash, arg.Hash, arg.ID)
+	result, err := q.db.ExecContext(ctx, replaceTokenHash, arg.Hash, arg.ID)
 	if err != nil {
 		return 0, err
 	}
@@ -145,7 +145,7 @@ SELECT id, user_id, parent_id, depth, name, hash, namespace_id, repository_id, r
 `
 
 func (q *Queries) TokenByHash(ctx context.Context, hash []byte) (Token, error) {
-	row := q.queryRow(ctx, q.tokenByHashStmt, tokenByHash, hash)
+	row := q.db.QueryRowContext(ctx, tokenByHash, hash)
 	var i Token
 	err := row.Scan(
 		&i.ID,
@@ -169,7 +169,7 @@ SELECT id, user_id, parent_id, depth, name, hash, namespace_id, repository_id, r
 `
 
 func (q *Queries) TokenByID(ctx context.Context, id int64) (Token, error) {
-	row := q.queryRow(ctx, q.tokenByIDStmt, tokenByID, id)
+	row := q.db.QueryRowContext(ctx, tokenByID, id)
 	var i Token
 	err := row.Scan(
 		&i.ID,

@@ -27,7 +27,7 @@ type CompanionsParams struct {
 // The live versions that are there only for the sake of a trashed one: those
 // attached to it, and the untagged ones that it needs.
 func (q *Queries) Companions(ctx context.Context, arg CompanionsParams) ([]string, error) {
-	rows, err := q.query(ctx, q.companionsStmt, companions, arg.PackageID, arg.Name, arg.VersionID)
+	rows, err := q.db.QueryContext(ctx, companions, arg.PackageID, arg.Name, arg.VersionID)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +57,7 @@ ORDER BY v.id
 `
 
 func (q *Queries) LastTrashed(ctx context.Context, packageID int64) ([]string, error) {
-	rows, err := q.query(ctx, q.lastTrashedStmt, lastTrashed, packageID)
+	rows, err := q.db.QueryContext(ctx, lastTrashed, packageID)
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +102,7 @@ type ListPendingPartsRow struct {
 }
 
 func (q *Queries) ListPendingParts(ctx context.Context, arg ListPendingPartsParams) ([]ListPendingPartsRow, error) {
-	rows, err := q.query(ctx, q.listPendingPartsStmt, listPendingParts, arg.RepositoryID, arg.After, arg.PageSize)
+	rows, err := q.db.QueryContext(ctx, listPendingParts, arg.RepositoryID, arg.After, arg.PageSize)
 	if err != nil {
 		return nil, err
 	}
@@ -157,7 +157,7 @@ type ListTrashRow struct {
 }
 
 func (q *Queries) ListTrash(ctx context.Context, arg ListTrashParams) ([]ListTrashRow, error) {
-	rows, err := q.query(ctx, q.listTrashStmt, listTrash,
+	rows, err := q.db.QueryContext(ctx, listTrash,
 		arg.RepositoryID,
 		arg.Package,
 		arg.BeforeAt,
@@ -203,7 +203,7 @@ type TrashedAttachmentsParams struct {
 }
 
 func (q *Queries) TrashedAttachments(ctx context.Context, arg TrashedAttachmentsParams) ([]string, error) {
-	rows, err := q.query(ctx, q.trashedAttachmentsStmt, trashedAttachments, arg.PackageID, arg.Subject)
+	rows, err := q.db.QueryContext(ctx, trashedAttachments, arg.PackageID, arg.Subject)
 	if err != nil {
 		return nil, err
 	}

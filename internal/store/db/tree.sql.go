@@ -23,7 +23,7 @@ type FilePathsBetweenParams struct {
 }
 
 func (q *Queries) FilePathsBetween(ctx context.Context, arg FilePathsBetweenParams) ([]string, error) {
-	rows, err := q.query(ctx, q.filePathsBetweenStmt, filePathsBetween,
+	rows, err := q.db.QueryContext(ctx, filePathsBetween,
 		arg.RepositoryID,
 		arg.Package,
 		arg.Low,
@@ -66,7 +66,7 @@ type PackageNamesBetweenParams struct {
 }
 
 func (q *Queries) PackageNamesBetween(ctx context.Context, arg PackageNamesBetweenParams) ([]string, error) {
-	rows, err := q.query(ctx, q.packageNamesBetweenStmt, packageNamesBetween,
+	rows, err := q.db.QueryContext(ctx, packageNamesBetween,
 		arg.RepositoryID,
 		arg.Low,
 		arg.High,

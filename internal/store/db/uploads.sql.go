@@ -17,7 +17,7 @@ type DeleteUploadParams struct {
 }
 
 func (q *Queries) DeleteUpload(ctx context.Context, arg DeleteUploadParams) (int64, error) {
-	result, err := q.exec(ctx, q.deleteUploadStmt, deleteUpload, arg.ID, arg.SizeBytes)
+	result, err := q.db.ExecContext(ctx, deleteUpload, arg.ID, arg.SizeBytes)
 	if err != nil {
 		return 0, err
 	}
@@ -36,7 +36,7 @@ type GrowUploadParams struct {
 }
 
 func (q *Queries) GrowUpload(ctx context.Context, arg GrowUploadParams) (int64, error) {
-	result, err := q.exec(ctx, q.growUploadStmt, growUpload,
+	result, err := q.db.ExecContext(ctx, growUpload,
 		arg.NewSize,
 		arg.ActiveAt,
 		arg.ID,
@@ -60,7 +60,7 @@ type InsertUploadParams struct {
 }
 
 func (q *Queries) InsertUpload(ctx context.Context, arg InsertUploadParams) error {
-	_, err := q.exec(ctx, q.insertUploadStmt, insertUpload,
+	_, err := q.db.ExecContext(ctx, insertUpload,
 		arg.ID,
 		arg.RepositoryID,
 		arg.Package,
@@ -82,7 +82,7 @@ type InsertUploadChunkParams struct {
 }
 
 func (q *Queries) InsertUploadChunk(ctx context.Context, arg InsertUploadChunkParams) error {
-	_, err := q.exec(ctx, q.insertUploadChunkStmt, insertUploadChunk,
+	_, err := q.db.ExecContext(ctx, insertUploadChunk,
 		arg.UploadID,
 		arg.FirstByte,
 		arg.SizeBytes,
@@ -109,7 +109,7 @@ type UploadChunksRow struct {
 }
 
 func (q *Queries) UploadChunks(ctx context.Context, arg UploadChunksParams) ([]UploadChunksRow, error) {
-	rows, err := q.query(ctx, q.uploadChunksStmt, uploadChunks, arg.UploadID, arg.Before)
+	rows, err := q.db.QueryContext(ctx, uploadChunks, arg.UploadID, arg.Before)
 	if err != nil {
 		return nil, err
 	}
@@ -142,7 +142,7 @@ type UploadSizeParams struct {
 }
 
 func (q *Queries) UploadSize(ctx context.Context, arg UploadSizeParams) (int64, error) {
-	row := q.queryRow(ctx, q.uploadSizeStmt, uploadSize, arg.ID, arg.RepositoryID, arg.Package)
+	row := q.db.QueryRowContext(ctx, uploadSize, arg.ID, arg.RepositoryID, arg.Package)
 	var size_bytes int64
 	err := row.Scan(&size_bytes)
 	return size_bytes, err

@@ -13,7 +13,7 @@ DELETE FROM grants WHERE id = $1
 `
 
 func (q *Queries) DeleteGrant(ctx context.Context, id int64) error {
-	_, err := q.exec(ctx, q.deleteGrantStmt, deleteGrant, id)
+	_, err := q.db.ExecContext(ctx, deleteGrant, id)
 	return err
 }
 
@@ -22,7 +22,7 @@ DELETE FROM users WHERE id = $1
 `
 
 func (q *Queries) DeleteUser(ctx context.Context, id int64) error {
-	_, err := q.exec(ctx, q.deleteUserStmt, deleteUser, id)
+	_, err := q.db.ExecContext(ctx, deleteUser, id)
 	return err
 }
 
@@ -36,7 +36,7 @@ type GrantByIDParams struct {
 }
 
 func (q *Queries) GrantByID(ctx context.Context, arg GrantByIDParams) (Grant, error) {
-	row := q.queryRow(ctx, q.grantByIDStmt, grantByID, arg.ID, arg.NamespaceID)
+	row := q.db.QueryRowContext(ctx, grantByID, arg.ID, arg.NamespaceID)
 	var i Grant
 	err := row.Scan(
 		&i.ID,
@@ -54,7 +54,7 @@ SELECT id, user_id, namespace_id, repository_id, role, created_at FROM grants WH
 `
 
 func (q *Queries) GrantsOfUser(ctx context.Context, userID int64) ([]Grant, error) {
-	rows, err := q.query(ctx, q.grantsOfUserStmt, grantsOfUser, userID)
+	rows, err := q.db.QueryContext(ctx, grantsOfUser, userID)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +105,7 @@ type InsertGrantRow struct {
 }
 
 func (q *Queries) InsertGrant(ctx context.Context, arg InsertGrantParams) (InsertGrantRow, error) {
-	row := q.queryRow(ctx, q.insertGrantStmt, insertGrant,
+	row := q.db.QueryRowContext(ctx, insertGrant,
 		arg.ID,
 		arg.UserID,
 		arg.NamespaceID,
@@ -133,7 +133,7 @@ type InsertUserParams struct {
 }
 
 func (q *Queries) InsertUser(ctx context.Context, arg InsertUserParams) (int64, error) {
-	result, err := q.exec(ctx, q.insertUserStmt, insertUser,
+	result, err := q.db.ExecContext(ctx, insertUser,
 		arg.ID,
 		arg.Name,
 		arg.PasswordHash,
@@ -172,7 +172,7 @@ type ListGrantsRow struct {
 }
 
 func (q *Queries) ListGrants(ctx context.Context, arg ListGrantsParams) ([]ListGrantsRow, error) {
-	rows, err := q.query(ctx, q.listGrantsStmt, listGrants,
+	rows, err := q.db.QueryContext(ctx, listGrants,
 		arg.NamespaceID,
 		arg.After,
 		arg.RepositoryID,
@@ -215,7 +215,7 @@ type ListUsersParams struct {
 }
 
 func (q *Queries) ListUsers(ctx context.Context, arg ListUsersParams) ([]User, error) {
-	rows, err := q.query(ctx, q.listUsersStmt, listUsers, arg.After, arg.PageSize)
+	rows, err := q.db.QueryContext(ctx, listUsers, arg.After, arg.PageSize)
 	if err != nil {
 		return nil, err
 	}
@@ -261,7 +261,7 @@ type UpdateUserParams struct {
 }
 
 func (q *Queries) UpdateUser(ctx context.Context, arg UpdateUserParams) (User, error) {
-	row := q.queryRow(ctx, q.updateUserStmt, updateUser,
+	row := q.db.QueryRowContext(ctx, updateUser,
 		arg.PasswordHash,
 		arg.Administrator,
 		arg.Disabled,
@@ -285,7 +285,7 @@ SELECT id, name, password_hash, administrator, disabled, created_at, passes_revi
 `
 
 func (q *Queries) UserByID(ctx context.Context, id int64) (User, error) {
-	row := q.queryRow(ctx, q.userByIDStmt, userByID, id)
+	row := q.db.QueryRowContext(ctx, userByID, id)
 	var i User
 	err := row.Scan(
 		&i.ID,
@@ -304,7 +304,7 @@ SELECT id, name, password_hash, administrator, disabled, created_at, passes_revi
 `
 
 func (q *Queries) UserByName(ctx context.Context, name string) (User, error) {
-	row := q.queryRow(ctx, q.userByNameStmt, userByName, name)
+	row := q.db.QueryRowContext(ctx, userByName, name)
 	var i User
 	err := row.Scan(
 		&i.ID,

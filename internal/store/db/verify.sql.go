@@ -25,7 +25,7 @@ type BlobsByKeyRow struct {
 }
 
 func (q *Queries) BlobsByKey(ctx context.Context, arg BlobsByKeyParams) ([]BlobsByKeyRow, error) {
-	rows, err := q.query(ctx, q.blobsByKeyStmt, blobsByKey, arg.After, arg.PageSize)
+	rows, err := q.db.QueryContext(ctx, blobsByKey, arg.After, arg.PageSize)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ type FilesOfBlobRow struct {
 }
 
 func (q *Queries) FilesOfBlob(ctx context.Context, arg FilesOfBlobParams) ([]FilesOfBlobRow, error) {
-	rows, err := q.query(ctx, q.filesOfBlobStmt, filesOfBlob, arg.ID, arg.ObjectKey)
+	rows, err := q.db.QueryContext(ctx, filesOfBlob, arg.ID, arg.ObjectKey)
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +113,7 @@ type IdentityRow struct {
 }
 
 func (q *Queries) Identity(ctx context.Context) (IdentityRow, error) {
-	row := q.queryRow(ctx, q.identityStmt, identity)
+	row := q.db.QueryRowContext(ctx, identity)
 	var i IdentityRow
 	err := row.Scan(&i.InstallationID, &i.Generation, &i.KeyFingerprint)
 	return i, err
@@ -138,7 +138,7 @@ type UsedBlobsRow struct {
 }
 
 func (q *Queries) UsedBlobs(ctx context.Context, arg UsedBlobsParams) ([]UsedBlobsRow, error) {
-	rows, err := q.query(ctx, q.usedBlobsStmt, usedBlobs, arg.After, arg.PageSize)
+	rows, err := q.db.QueryContext(ctx, usedBlobs, arg.After, arg.PageSize)
 	if err != nil {
 		return nil, err
 	}
@@ -171,7 +171,7 @@ WHERE EXISTS (SELECT 1 FROM repository_blobs l WHERE l.blob_id = b.id)
 `
 
 func (q *Queries) UsedBytes(ctx context.Context) (int64, error) {
-	row := q.queryRow(ctx, q.usedBytesStmt, usedBytes)
+	row := q.db.QueryRowContext(ctx, usedBytes)
 	var column_1 int64
 	err := row.Scan(&column_1)
 	return column_1, err
