@@ -5,7 +5,7 @@ ARGS ?=
 # building, linting and the end-to-end tests share their compiled packages.
 export CGO_ENABLED := 0
 
-.PHONY: run cluster build dist test lint generate bench
+.PHONY: run cluster build dist test lint generate fixture bench
 
 run: build
 	bin/larder serve $(ARGS)
@@ -39,6 +39,11 @@ generate:
 	@scripts/tools generate
 	.tools/bin/sqlc generate --file sqlc.yaml
 	go test ./internal/cli -run TestDocsFollowTheCode -update
+
+# A data folder of the present schema, which the tests of every later version must open.
+fixture:
+	@mkdir -p internal/app/testdata
+	go test ./internal/app -count=1 -run TestStoredDataOpensWhole -keep-fixture
 
 bench:
 	@scripts/tools bench test
