@@ -239,7 +239,7 @@ func TestSetupWritesANarrowToken(t *testing.T) {
 	client := node.As(strings.TrimSpace(secret))
 	client.PublishNPM("@acme/a", "1.0.0")
 	client.Get("/api/v1/users").Want(http.StatusForbidden)
-	sh.ok("setup yarn main/npm", `^npmAuthToken: "lrd_`)
+	sh.ok("setup yarn main/npm", `^    npmAuthToken: "lrd_`)
 }
 
 func TestHelpAndCompletion(t *testing.T) {

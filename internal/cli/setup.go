@@ -79,8 +79,6 @@ func (c *setupCommand) check(client setup.Client, repo registry.Repository) erro
 		return errors.New("--scope is for npm packages")
 	case c.File != "" && !c.Write:
 		return errors.New("--file goes with --write")
-	case c.Write && !client.Merges():
-		return fmt.Errorf("the settings of %s cannot be written for you; leave out --write and copy them", c.Client)
 	}
 	return nil
 }

@@ -20,6 +20,33 @@ func (f *file) splice(from, to int, text string) {
 	f.text = f.text[:from] + strings.ReplaceAll(text, "\n", f.newline) + f.text[to:]
 }
 
+// lineStart returns where a line begins, counting from 1. Line 0, or one past the last, is the end.
+func (f *file) lineStart(number int) (offset int) {
+	for line := range strings.Lines(f.text) {
+		if number--; number == 0 {
+			break
+		}
+		offset += len(line)
+	}
+	return offset
+}
+
+// insertLines puts text before a line, with each of its own lines at a column.
+func (f *file) insertLines(before, column int, text string) {
+	if f.lineStart(before) == len(f.text) && f.text != "" && !strings.HasSuffix(f.text, "\n") {
+		f.text += f.newline
+	}
+	at, margin := f.lineStart(before), strings.Repeat(" ", column-1)
+	f.splice(at, at, margin+strings.ReplaceAll(text, "\n", "\n"+margin)+"\n")
+}
+
+// alone returns what a merge makes of an empty file.
+func alone(merge func(*file, Target) error, t Target) string {
+	f := &file{newline: "\n"}
+	_ = merge(f, t) // It reads only what it wrote.
+	return strings.TrimSpace(f.text)
+}
+
 type setting struct{ key, value string }
 
 func lines(settings []setting) string {
@@ -44,10 +71,7 @@ func (f *file) setLines(settings []setting) {
 			f.text = old.ReplaceAllLiteralString(f.text, line)
 			continue
 		}
-		if f.text != "" && !strings.HasSuffix(f.text, "\n") {
-			f.text += f.newline
-		}
-		f.text += line + f.newline
+		f.insertLines(0, 1, line)
 	}
 	f.text += sections
 }

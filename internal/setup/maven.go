@@ -21,9 +21,7 @@ func wrapped(tag, text string) string {
 }
 
 func mavenSettings(t Target) Snippet {
-	f := &file{newline: "\n"}
-	_ = mergeMaven(f, t) // It reads only what it wrote.
-	return Snippet{"In ~/.m2/settings.xml", strings.TrimSpace(f.text)}
+	return Snippet{"In ~/.m2/settings.xml", alone(mergeMaven, t)}
 }
 
 func mavenUsage(t Target) Snippet {

@@ -2,8 +2,6 @@ package setup
 
 import (
 	"cmp"
-	"fmt"
-	"net/url"
 	"strings"
 )
 
@@ -24,18 +22,4 @@ func npmrcFile(home Home) string {
 func mergeNpmrc(f *file, t Target) error {
 	f.setLines(npmSettings(t))
 	return nil
-}
-
-func yarnrc(t Target) Snippet {
-	text := fmt.Sprintf("npmRegistryServer: %q", t.url("npm"))
-	if t.Token != "" {
-		text += fmt.Sprintf("\nnpmAuthToken: %q\nnpmAlwaysAuth: true", t.Token)
-	}
-	if t.Scope != "" {
-		text = fmt.Sprintf("npmScopes:\n  %q:%s", strings.TrimPrefix(t.Scope, "@"), indented("\n"+text, 2))
-	}
-	if t.insecure() {
-		text += fmt.Sprintf("\nunsafeHttpWhitelist: [%q]", (&url.URL{Host: t.host()}).Hostname())
-	}
-	return Snippet{"In ~/.yarnrc.yml, for Yarn 2 and later", text}
 }

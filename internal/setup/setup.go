@@ -59,21 +59,20 @@ type Client struct {
 
 	// settings hold the token, and usage is what goes into a project or a shell.
 	settings, usage func(Target) Snippet
-	// file and merge are nil where the settings can only be copied.
-	file  func(Home) string
-	merge func(*file, Target) error
+	file            func(Home) string
+	merge           func(*file, Target) error
 }
 
 // Clients lists them all.
 var Clients = []Client{
 	{"npm", "npm", npmrc, commands("npm install PACKAGE", "npm publish"), npmrcFile, mergeNpmrc},
 	{"pnpm", "npm", npmrc, commands("pnpm add PACKAGE", "pnpm publish"), npmrcFile, mergeNpmrc},
-	{"yarn", "npm", yarnrc, commands("yarn add PACKAGE", "yarn npm publish"), nil, nil},
+	{"yarn", "npm", yarnrc, commands("yarn add PACKAGE", "yarn npm publish"), yarnFile, mergeYarn},
 	{"maven", "maven", mavenSettings, mavenUsage, mavenFile, mergeMaven},
 	{"gradle", "maven", gradleProperties, gradleUsage, gradleFile, mergeGradle},
-	{"docker", "oci", login("docker login", ""), imageUsage("docker", ""), dockerFile, mergeDocker},
-	{"podman", "oci", login("podman login", " --tls-verify=false"), imageUsage("podman", " --tls-verify=false"), nil, nil},
-	{"helm", "oci", login("helm registry login", " --plain-http"), helmUsage, nil, nil},
+	{"docker", "oci", login("docker login", ""), imageUsage("docker", ""), dockerFile, mergeAuths(Target.host)},
+	{"podman", "oci", login("podman login", " --tls-verify=false"), imageUsage("podman", " --tls-verify=false"), podmanFile, mergeAuths(Target.reference)},
+	{"helm", "oci", login("helm registry login", " --plain-http"), helmUsage, helmFile, mergeAuths(Target.host)},
 }
 
 // Named returns the client of that name, which must be one of [Clients].
@@ -100,10 +99,7 @@ func (h Home) in(variable, usual string) string {
 	return cmp.Or(h.Getenv(variable), filepath.Join(h.Folder, usual))
 }
 
-// Merges reports whether the client has a file that [Client.Merge] can edit.
-func (c Client) Merges() bool { return c.merge != nil }
-
-// File returns the path of the user's settings, for a client that [Client.Merges].
+// File returns the path of the user's settings.
 func (c Client) File(home Home) string { return c.file(home) }
 
 // Merge returns the text of the client's file with the settings in it. Every

@@ -40,6 +40,14 @@ func TestMergeLeavesTheRestAlone(t *testing.T) {
 		{"docker", "{\n\t\"z\": 1.0\n}\n", "{\n\t\"auths\": {" + dockerEntry + "},\n\t\"z\": 1.0\n}\n"},
 		{"docker", "{\n\t\"auths\": {}\n}", "{\n\t\"auths\": {\n\t\t" + dockerEntry + "\n\t}\n}"},
 		{"docker", "{\"auths\":{\"a\":{},\n\"r.test:8443\": {\"identitytoken\":\"old\"}}}", "{\"auths\":{\"a\":{},\n" + dockerEntry + "}}"},
+		{"podman", "{\n\t\"auths\": {}\n}", "{\n\t\"auths\": {\n\t\t" + strings.Replace(dockerEntry, "8443", "8443/main/my-lib", 1) + "\n\t}\n}"},
+		{"helm", "{\n\t\"auths\": {}\n}", "{\n\t\"auths\": {\n\t\t" + dockerEntry + "\n\t}\n}"},
+		{
+			"yarn", "# kept\nnpmRegistryServer: old\n\nnpmRegistries:\n    # kept\n    //other:\n        npmAuthToken: kept",
+			"# kept\nnpmRegistryServer: \"https://r.test:8443/main/npm/my-lib/\"\n\nnpmRegistries:\n    \"https://r.test:8443/main/npm/my-lib/\":\n" +
+				"      npmAlwaysAuth: true\n      npmAuthToken: \"lrd_new\"\n    # kept\n    //other:\n        npmAuthToken: kept\n" +
+				"npmPublishRegistry: \"https://r.test:8443/main/npm/my-lib/\"\n",
+		},
 		{
 			"maven",
 			"<?xml version=\"1.0\" encoding=\"ISO-8859-1\"?>\n<settings xmlns=\"x\">\n  <!-- caf\xe9 <servers></servers> -->\n" +
@@ -66,7 +74,11 @@ func TestMergeRefusesWhatItWouldDamage(t *testing.T) {
 		{"maven", "<settings><servers></settings>", "line 1"},
 		{"maven", "<project/>", "<settings>"},
 		{"docker", "[]", "JSON object"},
-		{"docker", `{"credsStore":"desktop"}`, "docker login"},
+		{"docker", `{"credsStore":"desktop"}`, "run the login"},
+		{"yarn", "npmRegistries: {a: {}}", "copy the settings"},
+		{"yarn", "npmRegistryServer:\n  old", "copy the settings"},
+		{"yarn", "- a list", "copy the settings"},
+		{"yarn", "a: [", "line 1"},
 	} {
 		_, err := setup.Named(c.client).Merge(c.text, target)
 		assert.ErrorContains(t, err, c.cause)
@@ -85,5 +97,21 @@ func TestEveryClientGetsTheTokenAndNoInjectedText(t *testing.T) {
 		assert.Contains(t, settings.Text+usage.Text, "r.test:8443/main/", client.Name)
 		_, _, err = client.Snippets(hostile)
 		assert.Error(t, err, client.Name)
+	}
+}
+
+func TestYarnsListOfPlainHostsOnlyGrows(t *testing.T) {
+	t.Parallel()
+	scoped := setup.Target{Server: "http://r.test", Namespace: "main", Repository: "npm", Scope: "@acme"}
+	const scope = "npmScopes:\n  \"acme\":\n    npmPublishRegistry: \"http://r.test/main/npm/npm/\"\n    npmRegistryServer: \"http://r.test/main/npm/npm/\"\n"
+	for before, after := range map[string]string{
+		"":                   ` ["r.test"]`,
+		" [a] # kept":        ` ["r.test", a] # kept`,
+		"\n- a\n# kept\n- b": "\n- \"r.test\"\n- a\n# kept\n- b",
+		"\n  - r.test":       "\n  - r.test",
+	} {
+		merged, err := setup.Named("yarn").Merge("unsafeHttpWhitelist:"+before, scoped)
+		require.NoError(t, err)
+		assert.Equal(t, "unsafeHttpWhitelist:"+after+"\n"+scope, merged)
 	}
 }
