@@ -36,7 +36,7 @@ var setups = map[string]func(t *testing.T, format string) repository{
 }
 
 // The setup "redirect" is three nodes as well, so CI saves itself the other.
-var thorough = flag.Bool("thorough", false, "also run the client suites on a cluster that sends files itself")
+var thorough = flag.Bool("thorough", false, "also run the client suites on a cluster that sends files itself, and 200 rounds of kill -9")
 
 // eachSetup runs test as a parallel subtest on each of the setups.
 func eachSetup(t *testing.T, format string, test func(*testing.T, repository)) {

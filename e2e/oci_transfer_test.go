@@ -25,14 +25,9 @@ func (r repository) blobs() string { return "/v2/main/" + r.name + "/silo/blobs/
 
 func (r repository) beginUpload(t *testing.T) (address string) {
 	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, r.URL+r.blobs()+"uploads/", nil)
+	address, err := r.BeginUpload(t.Context(), strings.TrimSuffix(r.blobs(), "/blobs/"))
 	require.NoError(t, err)
-	request.SetBasicAuth("any", r.Token)
-	answer, err := new(http.Transport).RoundTrip(request)
-	require.NoError(t, err)
-	require.NoError(t, answer.Body.Close())
-	require.Equal(t, http.StatusAccepted, answer.StatusCode)
-	return answer.Header.Get("Location")
+	return address
 }
 
 func (r repository) sendChunk(t *testing.T, upload string, chunk io.Reader) {

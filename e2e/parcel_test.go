@@ -20,6 +20,8 @@ var errWrongBytes = errors.New("wrong bytes")
 // A parcel is one version in any format, for tests that are not about the format.
 type parcel struct {
 	format string
+	// pkg and version are as the API names them.
+	pkg, version string
 	// files are below a repository. Fetching the last one is a download.
 	files   []parcelFile
 	listing string
@@ -43,13 +45,13 @@ func newParcel(n int) parcel {
 	switch n % 3 {
 	case 0:
 		p := rig.NPMPackage{Name: name, Version: version, Padding: size}
-		return parcel{"npm", []parcelFile{{p.TarballPath(), p.Tarball()}}, p.Path(), func(ctx context.Context, c rig.Client, root string) error {
+		return parcel{"npm", name, version, []parcelFile{{p.TarballPath(), p.Tarball()}}, p.Path(), func(ctx context.Context, c rig.Client, root string) error {
 			return c.PublishNPM(ctx, root, p)
 		}}
 	case 1:
 		artifact := "/org/example/" + name
 		jar := fmt.Sprintf("%s/%s/%s-%[2]s.jar", artifact, version, name)
-		return parcel{"maven", []parcelFile{{jar, content}}, artifact + "/maven-metadata.xml", func(ctx context.Context, c rig.Client, root string) error {
+		return parcel{"maven", "org.example:" + name, version, []parcelFile{{jar, content}}, artifact + "/maven-metadata.xml", func(ctx context.Context, c rig.Client, root string) error {
 			return send(ctx, c, http.MethodPut, root+jar, content)
 		}}
 	default:
@@ -57,8 +59,19 @@ func newParcel(n int) parcel {
 		manifest := parcelFile{"/" + name + "/manifests/" + version, fmt.Appendf(nil,
 			`{"schemaVersion":2,"config":{"mediaType":"application/x-tin","digest":%q,"size":%d},"layers":[]}`, digest, size)}
 		files := []parcelFile{{"/" + name + "/blobs/" + digest, content}, manifest}
-		return parcel{"oci", files, "/" + name + "/tags/list", func(ctx context.Context, c rig.Client, root string) error {
-			if err := send(ctx, c, http.MethodPost, root+"/"+name+"/blobs/uploads/?digest="+digest, content); err != nil {
+		return parcel{"oci", name, fmt.Sprintf("sha256:%x", sha256.Sum256(manifest.content)), files, "/" + name + "/tags/list", func(ctx context.Context, c rig.Client, root string) error {
+			upload, method, rest := root+"/"+name+"/blobs/uploads/", http.MethodPost, content
+			if n%4 < 2 { // In two chunks.
+				var err error
+				if upload, err = c.BeginUpload(ctx, root+"/"+name); err != nil {
+					return err
+				}
+				if err := send(ctx, c, http.MethodPatch, upload, content[:size/2]); err != nil {
+					return err
+				}
+				method, rest = http.MethodPut, content[size/2:]
+			}
+			if err := send(ctx, c, method, upload+"?digest="+digest, rest); err != nil {
 				return err
 			}
 			return send(ctx, c, http.MethodPut, root+manifest.path, manifest.content)

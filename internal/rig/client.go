@@ -38,6 +38,14 @@ func Answers(url string) func(context.Context) error {
 // Open sends a request, whose body is JSON if it has one, and returns the
 // answer's body unread. Any status but 2xx is a *StatusError.
 func (c Client) Open(ctx context.Context, method, path string, body io.Reader) (io.ReadCloser, error) {
+	response, err := c.send(ctx, method, path, body)
+	if err != nil {
+		return nil, err
+	}
+	return response.Body, nil
+}
+
+func (c Client) send(ctx context.Context, method, path string, body io.Reader) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, c.URL+path, body)
 	if err != nil {
 		return nil, err
@@ -57,7 +65,16 @@ func (c Client) Open(ctx context.Context, method, path string, body io.Reader) (
 		reason, _ := io.ReadAll(io.LimitReader(response.Body, 4<<10))
 		return nil, fmt.Errorf("%s %s: %w", method, path, &StatusError{response.StatusCode, string(reason)})
 	}
-	return response.Body, nil
+	return response, nil
+}
+
+// BeginUpload opens an upload to an image such as "/v2/main/images/app", and returns its address.
+func (c Client) BeginUpload(ctx context.Context, image string) (string, error) {
+	response, err := c.send(ctx, http.MethodPost, image+"/blobs/uploads/", nil)
+	if err != nil {
+		return "", err
+	}
+	return response.Header.Get("Location"), response.Body.Close()
 }
 
 // Do is Open with the whole answer read.

@@ -40,6 +40,8 @@ type Larder struct {
 	Data string
 	// Flags and Env are added to those that set the address, data and token.
 	Flags, Env []string
+	// Launcher, if set, is a command that ends by becoming the one in its last arguments.
+	Launcher []string
 }
 
 // NewLarder describes a node without starting it. Clear its Token to have the
@@ -61,11 +63,8 @@ func (l *Larder) Start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	command := Command{
-		Path: path,
-		Args: append([]string{"serve", "--listen", l.Addr.String(), "--data", l.Data}, l.Flags...),
-		Env:  slices.Concat(S3Env, l.Env),
-	}
+	words := slices.Concat(l.Launcher, []string{path, "serve", "--listen", l.Addr.String(), "--data", l.Data}, l.Flags)
+	command := Command{Path: words[0], Args: words[1:], Env: slices.Concat(S3Env, l.Env)}
 	if l.Token != "" {
 		command.Env = append([]string{"LARDER_ADMIN_TOKEN=" + l.Token}, command.Env...)
 	}

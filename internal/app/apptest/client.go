@@ -22,6 +22,13 @@ type Client struct {
 	transport http.RoundTripper
 }
 
+// Connect returns a client for a node that runs outside the test's process.
+func Connect(t testing.TB, url, token string) Client {
+	transport := &http.Transport{MaxIdleConnsPerHost: 64, DisableCompression: true}
+	t.Cleanup(transport.CloseIdleConnections)
+	return Client{URL: url, Token: token, t: t, transport: transport}
+}
+
 // As returns a client with another token. An empty one is anonymous.
 func (c Client) As(token string) Client {
 	c.Token = token
