@@ -109,6 +109,9 @@ func TestAFullDiskRefusesWritesUntilThereIsRoom(t *testing.T) {
 				_, err = io.Copy(ballast, rig.Noise("ballast"))
 				require.ErrorIs(t, err, syscall.ENOSPC)
 				require.NoError(t, ballast.Close())
+				for room := strings.Contains(full, "data"); room; { // SQLite may have some left in its log.
+					room = node.API(t.Context(), http.MethodPost, "/tokens", map[string]string{"name": "filler"}, nil) == nil
+				}
 				for range 3 {
 					_, err := node.Get(t.Context(), "/main/npm/npm-all"+honey1.TarballPath())
 					require.NoError(t, err)

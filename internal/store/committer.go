@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"runtime/debug"
 
+	"github.com/larder-registry/larder/internal/fault"
 	"github.com/larder-registry/larder/internal/store/db"
 )
 
@@ -95,10 +96,11 @@ func (c *committer) runGroup(ctx context.Context, first *write) ([]*write, error
 			}
 		}
 	}
-	if err := tx.Commit(); err != nil {
-		return group, errors.Join(ErrUncertain, err)
+	// Without room the commit's last frame is not in the log, so it surely did not happen.
+	if err = tx.Commit(); err != nil && !fault.IsFull(err) {
+		err = errors.Join(ErrUncertain, err)
 	}
-	return group, nil
+	return group, err
 }
 
 // run records the body's own error in w, and returns one only if the whole
