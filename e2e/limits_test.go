@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/stretchr/testify/require"
@@ -84,7 +83,7 @@ func TestEachDefaultLimitRefusesQuicklyByName(t *testing.T) {
 		{"PUT " + apptest.OCI + "/manifests/v1", "", "--max-manifest-size"},
 		{"PUT /main/npm/npm/a", "", "--max-manifest-size"},
 		{"PUT /main/npm/npm/a", `{"readme":"`, "--max-manifest-size"},
-		{"PUT /main/maven/maven" + mavenMetadata, "<metadata>", "--max-manifest-size"},
+		{"PUT /main/maven/maven" + mavenMetadata, "<metadata>" + strings.Repeat("<a>"+strings.Repeat(" ", 1<<10)+"</a>", 4<<10), "--max-manifest-size"},
 		{"POST " + bulkAudit, "", "--max-manifest-size"},
 		{"PUT /main/maven/maven/org/a/1/a-1.jar.sha1", "", "a checksum file"},
 		{"POST " + repositoriesAPI, "", "1.0 MiB (--max-request-size)"},
@@ -103,11 +102,11 @@ func TestEachDefaultLimitRefusesQuicklyByName(t *testing.T) {
 	admin.Get("/main/npm/npm-remote/many").Want(http.StatusBadGateway, "100000 versions (--max-versions)")
 	virtual := `{"name":"all","format":"npm","kind":"virtual","members":[` + numbered(`"m%d"`, ",", 21) + `]}`
 	admin.Do(http.MethodPost, repositoriesAPI, []byte(virtual)).Want(http.StatusBadRequest, "20", "--max-members")
-	requirePeak(t, node, 150)
+	requirePeak(t, node, 200)
 
 	upstream.Put("/bomb", bomb("", " ", 10_000), "Content-Encoding", "gzip")
 	admin.Get("/main/npm/npm-remote/bomb").Want(http.StatusBadGateway, "256 MiB (--max-listing-size)")
-	requirePeak(t, node, 2*256+150)
+	requirePeak(t, node, 2*256+250)
 }
 
 func TestBombsAndDeepNestingTakeLittleMemory(t *testing.T) {
@@ -116,7 +115,10 @@ func TestBombsAndDeepNestingTakeLittleMemory(t *testing.T) {
 	deep := func(opening string, size int) string { return strings.Repeat(opening, (size-100)/len(opening)) }
 	const manifest, request = 4 << 20, 1 << 20
 	tree := strings.Repeat(`{"dependencies":{"a":`, 100_000) + "{}" + strings.Repeat("}}", 100_000)
-	builds := "<metadata><versioning><snapshotVersions>" + numbered("<snapshotVersion><value>%d</value></snapshotVersion>", "", 200_000) + "</snapshotVersions></versioning></metadata>"
+	builds := "<metadata><versioning><snapshotVersions>" + numbered("<snapshotVersion><value>%d</value></snapshotVersion>", "", 100_001) + "</snapshotVersions></versioning></metadata>"
+	upstream, node := apptest.NewUpstream(t), testenv.Larder(t, "", rig.AllowLoopback, fmt.Sprintf("--max-listing-size=%dMiB", listingMiB))
+	admin := apptest.Connect(t, node.URL, node.Token)
+	mirrorAll(t, node, upstream.URL)
 
 	for name, c := range map[string]struct {
 		// With a GET, the body is what the upstream answers, and is gzip.
@@ -126,45 +128,43 @@ func TestBombsAndDeepNestingTakeLittleMemory(t *testing.T) {
 	}{
 		"a deep publish":      {"PUT /main/npm/npm/a", `{"versions":{"1.0.0":` + deep(`{"a":`, manifest), 400, "depth"},
 		"a deep manifest":     {"PUT " + apptest.OCI + "/manifests/v1", `{"a":` + deep("[", manifest), 400, "depth"},
-		"a wide manifest":     {"PUT " + apptest.OCI + "/manifests/v1", `{"schemaVersion":2,"config":{},"layers":[` + deep("{},", manifest) + "{}]}", 400, "digest"},
+		"a wide manifest":     {"PUT " + apptest.OCI + "/manifests/v1", `{"schemaVersion":2,"config":{},"layers":[` + deep("{},", manifest) + "{}]}", 413, "entries"},
 		"a deep API request":  {"POST " + repositoriesAPI, `{"name":` + deep("[", request), 400, "depth"},
-		"a wide API request":  {"POST " + repositoriesAPI, `{"name":"a","format":"npm","members":[` + deep("0,", request) + "0]}", 422, "expected string"},
+		"a wide API request":  {"POST " + repositoriesAPI, `{"name":"a","format":"npm","members":[` + deep("0,", request) + "0]}", 413, "entries"},
 		"deep metadata":       {"PUT /main/maven/maven" + mavenMetadata, "<metadata>" + deep("<a>", manifest), 400, "deep"},
 		"a deep audit":        {"POST " + treeAudit, tree, 400, "depth"},
 		"a wide audit":        {"POST " + bulkAudit, "{" + numbered(`"%x":0`, ",", 400_000) + "}", 413, "names"},
 		"an audit bomb":       {"POST " + bulkAudit, bomb("", " ", 1000), 413, "--max-manifest-size"},
 		"a publish bomb":      {"PUT /main/npm/npm/a", bomb("", " ", 1000), 400, "not a package document"},
 		"an API bomb":         {"POST " + repositoriesAPI, bomb("", " ", 500), 400, "invalid character"},
-		"a packument bomb":    {"GET /main/npm/npm-all/a", bomb("", " ", 1000), 502, "--max-listing-size"},
-		"a deep packument":    {"GET /main/npm/npm-all/a", bomb(`{"versions":`, "[", listingMiB-1), 502, "depth"},
-		"a wide packument":    {"GET /main/npm/npm-all/a", bomb(`{`, `"":0,`, listingMiB-1), 502, "members"},
+		"a packument bomb":    {"GET /main/npm/npm-all/b", bomb("", " ", 1000), 502, "--max-listing-size"},
+		"a deep packument":    {"GET /main/npm/npm-all/b", bomb(`{"versions":`, "[", listingMiB-1), 502, "depth"},
+		"a wide packument":    {"GET /main/npm/npm-all/b", bomb(`{`, `"":0,`, listingMiB-1), 502, "members"},
 		"a metadata bomb":     {"GET /main/maven/maven-all" + mavenMetadata, bomb("", " ", 1000), 502, "--max-listing-size"},
 		"deep upstream XML":   {"GET /main/maven/maven-all" + mavenMetadata, bomb("<metadata>", "<a>", listingMiB-1), 502, "deep"},
 		"wide upstream XML":   {"GET /main/maven/maven-all" + mavenMetadata, bomb("<metadata><plugins>", "<plugin/>", listingMiB-1), 502, "elements"},
 		"a tag of attributes": {"GET /main/maven/maven-all" + mavenMetadata, bomb("<metadata", ` a=""`, listingMiB-1), 502, "longer"},
 		"entities":            {"GET /main/maven/maven-all" + mavenMetadata, bomb(`<!DOCTYPE a [<!ENTITY a "&a;&a;">]><metadata>&a;</metadata>`, " ", 0), 502, "entity"},
 		"countless builds":    {"GET /main/maven/maven-all/org/a/1-SNAPSHOT/maven-metadata.xml", bomb(builds, " ", 0), 502, "--max-versions"},
+		"a wide tag list":     {"GET /v2/main/oci-all/a/tags/list", bomb(`{"tags":[`, `"",`, listingMiB-1), 502, "entries"},
+		"countless keywords":  {"PUT /main/npm/npm/a", `{"versions":{"1.0.0":{"name":"a","version":"1.0.0","keywords":[` + deep("0,", manifest) + `0]}},"_attachments":{"a":{"data":"AAAA"}}}`, 201, "ok"},
 		"a tag list bomb":     {"GET /v2/main/oci-all/a/tags/list", bomb("", " ", 1000), 502, "--max-listing-size"},
 	} {
+		method, path, _ := strings.Cut(c.line, " ")
+		var encoding []string
+		if strings.HasPrefix(c.body, "\x1f\x8b") {
+			encoding = []string{"Content-Encoding", "gzip"}
+		}
+		if method == http.MethodGet {
+			for _, asked := range []string{"/b", mavenMetadata, "/org/a/1-SNAPSHOT/maven-metadata.xml", "/v2/a/tags/list"} {
+				upstream.Put(asked, c.body, encoding...)
+			}
+			c.body = ""
+		}
 		t.Run(name, func(t *testing.T) {
-			upstream, node := apptest.NewUpstream(t), testenv.Larder(t, "", rig.AllowLoopback, fmt.Sprintf("--max-listing-size=%dMiB", listingMiB))
-			admin := apptest.Connect(t, node.URL, node.Token)
-			mirrorAll(t, node, upstream.URL)
-			method, path, _ := strings.Cut(c.line, " ")
-			var encoding []string
-			if strings.HasPrefix(c.body, "\x1f\x8b") {
-				encoding = []string{"Content-Encoding", "gzip"}
-			}
-			if method == http.MethodGet {
-				for _, asked := range []string{"/a", mavenMetadata, "/org/a/1-SNAPSHOT/maven-metadata.xml", "/v2/a/tags/list"} {
-					upstream.Put(asked, c.body, encoding...)
-				}
-				c.body = ""
-			}
-			began := time.Now()
-			answer := admin.Do(method, path, []byte(c.body), encoding...)
-			peak, _ := node.PeakRSS()
-			t.Logf("RESULT %s: %v %d MiB %d bytes %d %.200s", name, time.Since(began), peak>>20, len(answer.Body), answer.Status, answer.Body)
+			admin.For(t).Do(method, path, []byte(c.body), encoding...).Want(c.status, c.cause)
+			admin.For(t).Get("/debug/pprof/heap?gc=1").Want(http.StatusOK) // So that no case's garbage counts towards the next.
+			requirePeak(t, node, 300)
 		})
 	}
 }

@@ -25,6 +25,9 @@ import (
 // Prefix begins every path of the API.
 const Prefix = "/api/v1"
 
+// maxEntries bounds a list in a body, since each entry may earn an error of its own.
+const maxEntries = 2000
+
 // Services are what the API stands on.
 type Services struct {
 	Registry  *registry.Registry
@@ -114,6 +117,9 @@ func (a *api) admit(w http.ResponseWriter, r *http.Request, path []string) (*htt
 		return nil, auth.ErrSignIn
 	}
 	body, err := io.ReadAll(transform.NewReader(a.Registry.Limits.Request.Reader(r.Body), unicode.BOMOverride(transform.Nop)))
+	if err == nil {
+		err = httpx.CheckEntries(body, maxEntries)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -42,7 +42,7 @@ func (r Rule) Parse(name string) (string, error) {
 	if len(name) > maxLength || !r.pattern.MatchString(name) {
 		return "", fault.Invalid.Errorf("%.80q is not a valid %s name: use up to %d %s", name, r.kind, maxLength, r.hint)
 	}
-	return name, nil
+	return strings.Clone(name), nil // A cached name must not keep alive the header that it was cut from.
 }
 
 // Line trims a one-line text and checks it. It fails with [fault.Invalid].

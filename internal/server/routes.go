@@ -19,7 +19,13 @@ import (
 	"github.com/larder-registry/larder/internal/names"
 )
 
-const readyTimeout = 2 * time.Second
+const (
+	readyTimeout = 2 * time.Second
+	// usualTarget is a length that the addresses of real clients stay below.
+	usualTarget = 512
+	// maxHost has room for any DNS name and port. Listings are cached under it.
+	maxHost = 300
+)
 
 // Mount is a handler and the paths that are its own.
 type Mount struct {
@@ -115,7 +121,7 @@ func (h *Handler) route(path []string) *route {
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	x := &exchange{Recorder: httpx.Recorder{ResponseWriter: w, Status: http.StatusOK}, began: time.Now(), path: httpx.Segments(r.URL.Path)}
+	x := &exchange{Recorder: httpx.Recorder{ResponseWriter: w, Status: http.StatusOK}, began: time.Now(), path: segmentsOf(r)}
 	x.conn, _ = r.Context().Value(connKey{}).(*patientConn)
 	x.id[0] = h.ids.of(r)
 	w.Header()["X-Request-Id"] = x.id[:]
@@ -153,6 +159,18 @@ func (h *Handler) serve(x *exchange, r *http.Request) {
 	rt.handler(x, r, x.path)
 }
 
+// segmentsOf copies the segments of a long address, all of which each would
+// keep alive in a cache that weighs only the segment.
+func segmentsOf(r *http.Request) []string {
+	segments := httpx.Segments(r.URL.Path)
+	if len(r.RequestURI) > usualTarget {
+		for i, segment := range segments {
+			segments[i] = strings.Clone(segment)
+		}
+	}
+	return segments
+}
+
 // screen refuses what no route should have to think about.
 func (h *Handler) screen(r *http.Request) error {
 	storable := names.Storable(r.URL.Path)
@@ -163,6 +181,9 @@ func (h *Handler) screen(r *http.Request) error {
 	}
 	if !storable {
 		return fault.Invalid.Errorf("the address holds a NUL, or bytes that are not UTF-8")
+	}
+	if len(r.Host) > maxHost {
+		return fault.Invalid.Errorf("the Host header is longer than any host's name")
 	}
 	// Browsers repeat Basic credentials by themselves, whichever site asks.
 	if h.origins.Check(r) != nil {

@@ -10,10 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding/htmlindex"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/larder-registry/larder/internal/fault"
 	"github.com/larder-registry/larder/internal/registry"
 )
@@ -177,7 +173,7 @@ func readPlugins(body io.Reader) (map[string]string, error) {
 		Plugins []plugin `xml:"plugins>plugin"`
 	}
 	if err := newDecoder(body).Decode(&document); err != nil {
-		if refusal := fault.Of(err); refusal.Kind == fault.TooLarge {
+		if refusal := fault.Of(err); refusal.Kind == fault.TooLarge || refusal.Kind == fault.Stalled {
 			return nil, refusal
 		}
 		return nil, fault.Invalid.Errorf("the body is not a %s: %.200v", metadataName, err)
@@ -193,19 +189,4 @@ func readPlugins(body io.Reader) (map[string]string, error) {
 		}
 	}
 	return attributes, nil
-}
-
-func newDecoder(body io.Reader) *xml.Decoder {
-	decoder := xml.NewDecoder(transform.NewReader(body, unicode.BOMOverride(transform.Nop)))
-	decoder.CharsetReader = func(label string, text io.Reader) (io.Reader, error) {
-		if strings.HasPrefix(strings.ToLower(label), "utf-16") {
-			return text, nil // The label could not be read had the byte-order mark not decoded it.
-		}
-		encoding, err := htmlindex.Get(label)
-		if err != nil {
-			return nil, err
-		}
-		return encoding.NewDecoder().Reader(text), nil
-	}
-	return decoder
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net/http"
 	"path"
-	"slices"
 	"strings"
 	"time"
 
@@ -69,11 +68,13 @@ func listOf[T any](list *[]T) []T {
 // buildsOf returns the builds that a snapshot's metadata names, with their files.
 func buildsOf(v *versioning, pkg, series string) (builds []registry.Version) {
 	_, artifact, _ := strings.Cut(pkg, ":")
+	places := map[string]int{}
 	for _, entry := range listOf(v.SnapshotVersions) {
 		name, updated := strings.TrimSpace(entry.Value), parseStamp(entry.Updated)
-		i := slices.IndexFunc(builds, func(build registry.Version) bool { return build.Name == name })
-		if i < 0 {
+		i, known := places[name]
+		if !known {
 			i, builds = len(builds), append(builds, registry.Version{Name: name, Series: series, PublishedAt: updated})
+			places[name] = i
 		}
 		file := strings.TrimSuffix(artifact+"-"+name+"-"+strings.TrimSpace(entry.Classifier), "-") + "." + strings.TrimSpace(entry.Extension)
 		builds[i].Files = append(builds[i].Files, registry.FileEntry{Path: series + "/" + file, CreatedAt: updated})

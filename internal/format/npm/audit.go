@@ -18,8 +18,12 @@ import (
 	"github.com/larder-registry/larder/internal/upstream"
 )
 
-// maxAuditDepth bounds a tree that is parsed anew at each level.
-const maxAuditDepth = 64
+const (
+	// maxAuditDepth bounds a tree that is parsed anew at each level.
+	maxAuditDepth = 64
+	// maxAuditNames bounds the lookups of one request.
+	maxAuditNames = 20_000
+)
 
 // audit passes the request to the first upstream that takes it. Hosted names
 // stay here: they are private, and public advisories are about other packages.
@@ -99,6 +103,9 @@ type auditFilter struct {
 func (f auditFilter) alias(ctx context.Context, name string) (string, error) {
 	if alias, seen := f.aliases[name]; seen {
 		return alias, nil
+	}
+	if len(f.aliases) == maxAuditNames {
+		return "", fault.TooLarge.Errorf("an audit takes at most %d names", maxAuditNames)
 	}
 	hosted, err := f.req.hosts(ctx, name)
 	if f.aliases[name] = name; hosted {

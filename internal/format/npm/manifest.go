@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/larder-registry/larder/internal/httpx"
 	"github.com/larder-registry/larder/internal/registry"
 )
 
@@ -68,6 +69,10 @@ func integrityOf(dist object) iter.Seq2[string, string] {
 
 // keywordsOf reads a list of keywords, or one string of them.
 func keywordsOf(manifest object) []string {
+	const maxKeywords = 10_000
+	if httpx.CheckEntries(manifest.get("keywords"), maxKeywords) != nil {
+		return nil
+	}
 	var list []jsontext.Value
 	if json.Unmarshal(manifest.get("keywords"), &list, lenient) != nil {
 		return strings.Fields(strings.ReplaceAll(manifest.text("keywords"), ",", " "))

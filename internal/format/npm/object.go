@@ -3,6 +3,7 @@ package npm
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -20,7 +21,13 @@ var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
 
 const usualMembers = 12
 
-var errNotObject = errors.New("a JSON object is expected")
+// maxMembers keeps tiny members from taking many times the memory of their text.
+const maxMembers = 500_000
+
+var (
+	errNotObject = errors.New("a JSON object is expected")
+	errTooWide   = fmt.Errorf("an object has more than %d members", maxMembers)
+)
 
 // object is a JSON object whose values stay as they were written, in their
 // order. A struct would drop or refuse the odd shapes that real manifests have.
@@ -41,6 +48,9 @@ func parseObject(raw jsontext.Value) (object, error) {
 	defer decoders.Put(decoder)
 	decoder.Reset(bytes.NewBuffer(raw), lenient, repeatedNames)
 	err := eachMember(decoder, func(name string) error {
+		if len(o) == maxMembers {
+			return errTooWide
+		}
 		value, err := decoder.ReadValue()
 		end := int(decoder.InputOffset())
 		o = append(o, member{name, raw[end-len(value) : end : end]})

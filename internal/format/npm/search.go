@@ -170,6 +170,9 @@ func (s *search) addUpstream(ctx context.Context, from *upstream.Endpoint) error
 	if err != nil {
 		return err
 	}
+	if err := httpx.CheckEntries(document.Body, maxSearchOffset); err != nil {
+		return err
+	}
 	var theirs searchAnswer
 	if err := json.Unmarshal(document.Body, &theirs, lenient); err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/larder-registry/larder/internal/fault"
+	"github.com/larder-registry/larder/internal/httpx"
 	"github.com/larder-registry/larder/internal/registry"
 )
 
@@ -64,8 +65,12 @@ type manifest struct {
 	Annotations   map[string]string `json:"annotations"`
 }
 
-// parseManifest checks a manifest and settles its media type. It fails with [fault.Invalid].
+// parseManifest checks a manifest and settles its media type. It fails with [fault.Invalid] or [fault.TooLarge].
 func parseManifest(body []byte, contentType string) (*manifest, error) {
+	const maxEntries = 100_000 // Twice the descriptors that fit the usual limit.
+	if err := httpx.CheckEntries(body, maxEntries); err != nil {
+		return nil, err
+	}
 	var m manifest
 	if err := json.Unmarshal(body, &m); err != nil {
 		return nil, fault.Invalid.Errorf("the manifest is not the JSON of one: %.300v", err)

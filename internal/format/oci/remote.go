@@ -18,6 +18,7 @@ import (
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/larder-registry/larder/internal/fault"
+	"github.com/larder-registry/larder/internal/httpx"
 	"github.com/larder-registry/larder/internal/registry"
 	"github.com/larder-registry/larder/internal/upstream"
 )
@@ -25,6 +26,7 @@ import (
 const (
 	maxPages      = 1000
 	maxListedSize = 64 << 20
+	maxListed     = 1_000_000
 )
 
 var (
@@ -97,13 +99,16 @@ func resolveTag(ctx context.Context, from *upstream.Endpoint, name, tag string) 
 
 func fetchPages(ctx context.Context, from *upstream.Endpoint, req upstream.Request) (upstream.Document, error) {
 	var all listed
-	for pages, size := 1, 0; pages <= maxPages && size <= maxListedSize; pages++ {
+	for pages, size := 1, 0; pages <= maxPages && size <= maxListedSize && len(all.Tags)+len(all.Manifests) <= maxListed; pages++ {
 		answer, err := from.Fetch(ctx, req)
 		if err != nil && pages > 1 {
 			err = from.Garbled(err) // A missing page is not a missing image.
 		}
 		if err != nil {
 			return answer, err
+		}
+		if err := httpx.CheckEntries(answer.Body, maxListed); err != nil {
+			return answer, from.Garbled(err)
 		}
 		var page listed
 		if err := json.Unmarshal(answer.Body, &page); err != nil {
