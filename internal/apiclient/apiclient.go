@@ -116,13 +116,9 @@ func (c Client) explain(response *http.Response, body []byte) string {
 	return cmp.Or(strings.Join(causes, "; "), problem.Detail)
 }
 
-// Get reads one document.
-func Get[T any](ctx context.Context, c Client, path string) (document T, _ error) {
-	answer, err := c.Do(ctx, http.MethodGet, path, nil)
-	if err == nil {
-		err = json.Unmarshal(answer, &document)
-	}
-	return document, err
+// Call calls a route that takes no body, and reads its answer.
+func Call[T any](ctx context.Context, c Client, method, path string) (T, error) {
+	return decode[T](c.Do(ctx, method, path, nil))
 }
 
 // Send calls a route with a body, and reads its answer.
@@ -131,17 +127,20 @@ func Send[Out, In any](ctx context.Context, c Client, method, path string, in In
 	if err != nil {
 		return out, err
 	}
-	answer, err := c.Do(ctx, method, path, body)
+	return decode[Out](c.Do(ctx, method, path, body))
+}
+
+func decode[T any](answer jsontext.Value, err error) (document T, _ error) {
 	if err == nil {
-		err = json.Unmarshal(answer, &out)
+		err = json.Unmarshal(answer, &document)
 	}
-	return out, err
+	return document, err
 }
 
 // List reads every page of a list.
 func List[T any](ctx context.Context, c Client, path string) (items []T, _ error) {
 	for cursor := ""; ; {
-		page, err := Get[paging.Page[T]](ctx, c, Query(path, "limit", pageSize, "cursor", cursor))
+		page, err := Call[paging.Page[T]](ctx, c, http.MethodGet, Query(path, "limit", pageSize, "cursor", cursor))
 		items = append(items, page.Items...)
 		if cursor = page.Next; err != nil || cursor == "" {
 			return items, err

@@ -62,11 +62,15 @@ func (s *session) do(method, path string, body jsontext.Value) (jsontext.Value, 
 	return s.client.Do(s.ctx, method, path, body)
 }
 
-func fetch[T any](s *session, path string) (document T, _ error) {
+func fetch[T any](s *session, path string) (T, error) { return call[T](s, http.MethodGet, path) }
+
+func post[T any](s *session, path string) (T, error) { return call[T](s, http.MethodPost, path) }
+
+func call[T any](s *session, method, path string) (document T, _ error) {
 	if err := s.connect(); err != nil {
 		return document, err
 	}
-	return apiclient.Get[T](s.ctx, s.client, path)
+	return apiclient.Call[T](s.ctx, s.client, method, path)
 }
 
 func fetchAll[T any](s *session, path string) ([]T, error) {

@@ -99,10 +99,7 @@ func (c *unblockRules) Run(s *session) error {
 type testUpstream struct{ inRepository }
 
 func (c *testUpstream) Run(s *session) error {
-	if err := s.connect(); err != nil {
-		return err
-	}
-	health, err := apiclient.Send[upstream.Health](s.ctx, s.client, http.MethodPost, c.path()+"/test", struct{}{})
+	health, err := post[upstream.Health](s, c.path()+"/test")
 	switch {
 	case err != nil:
 		return err

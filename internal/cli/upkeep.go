@@ -5,8 +5,6 @@ import (
 	"net/http"
 	"strconv"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/larder-registry/larder/internal/apiclient"
 	"github.com/larder-registry/larder/internal/audit"
 	"github.com/larder-registry/larder/internal/lifecycle"
@@ -58,15 +56,6 @@ type retentionFlags struct {
 	KeepMatching    commaList       `json:"keep_matching,omitzero" placeholder:"PATTERN" help:"Keep the versions whose name or tag matches."`
 	KeepSnapshots   *int            `json:"keep_snapshots,omitzero" placeholder:"N" help:"Keep the last N builds of each Maven snapshot."`
 	KeepUntaggedFor *units.Duration `json:"keep_untagged_for,omitzero" placeholder:"DURATION" help:"Keep untagged manifests for this long after their last use."`
-}
-
-// post calls a route that takes no body, and reads its answer.
-func post[T any](s *session, path string) (document T, _ error) {
-	answer, err := s.do(http.MethodPost, path, nil)
-	if err == nil {
-		err = json.Unmarshal(answer, &document)
-	}
-	return document, err
 }
 
 type retentionCommand struct {

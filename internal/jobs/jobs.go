@@ -45,7 +45,7 @@ func Open(ctx context.Context, st *store.Store, log *slog.Logger, metrics promet
 			Logger: slog.New(quieten(log.Handler())), Workers: river.NewWorkers(), Queues: map[string]river.QueueConfig{},
 			// A newer node's jobs wait for a node that knows them.
 			FetchOnlyKnownKinds: true,
-			// Polling is alike on both engines, and works through any connection pooler.
+			// Polling is alike on both engines, and holds no connection for LISTEN.
 			PollOnly: true,
 		},
 		runs: promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{

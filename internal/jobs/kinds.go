@@ -24,7 +24,8 @@ var (
 
 // Every runs a task on one node, once in each period, however often nodes
 // restart. Periods are aligned to UTC, and the current one is made up for at
-// the start. A failed task is logged and tried again.
+// the start. River forgets a run after a day, so a new leader may repeat that of a
+// longer period. A failed task is logged and tried again.
 func (r *Runner) Every(kind string, period time.Duration, task func(context.Context) error) {
 	register(r, tasks, kind, func(ctx context.Context, _ struct{}) error {
 		err := task(ctx)

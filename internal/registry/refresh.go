@@ -18,7 +18,11 @@ import (
 	"github.com/larder-registry/larder/internal/upstream"
 )
 
-const maxValidator = 500
+const (
+	maxValidator = 500
+	// maxListedName keeps a version's name within what PostgreSQL can index.
+	maxListedName = 1000
+)
 
 // cacheWriter writes what an upstream sent. No caller's role is involved.
 func (reg *Registry) cacheWriter(repo *repository) *Writer {
@@ -103,7 +107,7 @@ func (reg *Registry) checkListed(contents *Contents) error {
 	if int64(len(contents.Versions)) > reg.Limits.Versions {
 		return reg.tooManyVersions(contents.Name)
 	}
-	contents.Versions = slices.DeleteFunc(contents.Versions, func(v Version) bool { return !names.Storable(v.Name) })
+	contents.Versions = slices.DeleteFunc(contents.Versions, func(v Version) bool { return !names.Storable(v.Name) || len(v.Name) > maxListedName })
 	return nil
 }
 

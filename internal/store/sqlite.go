@@ -37,7 +37,8 @@ func openSQLite(folder string) (*sqlite, error) {
 		"_txlock": {"immediate"},
 		"_pragma": {
 			"journal_mode(WAL)", "synchronous(FULL)", "fullfsync(1)", "foreign_keys(1)", "temp_store(MEMORY)", "cache_size(-8192)",
-			"wal_autocheckpoint(8000)", // Busy pages reach the database file less often.
+			"wal_autocheckpoint(8000)",      // Busy pages reach the database file less often.
+			"journal_size_limit(134217728)", // Or the log would keep the size that it reached beside a long backup.
 		},
 	})
 	if err != nil {

@@ -54,6 +54,8 @@ type Request struct {
 	// DeniedMeansAbsent is for an upstream that answers "insufficient scope" about
 	// a name that does not exist, also to a caller with credentials.
 	DeniedMeansAbsent bool
+	// Optional marks a route that the upstream may lack, and then refuse in any of several ways.
+	Optional bool
 	// Aside marks a request, such as a search, whose failure says nothing about the others.
 	Aside bool
 	// Unless makes the request conditional.
@@ -68,7 +70,7 @@ type Validators struct{ ETag, LastModified string }
 // Open sends a request and returns a 200 answer, or a 304 to a conditional one.
 //
 // It fails with [fault.NotFound] only when the upstream says so, with
-// [fault.Unsupported] when it does not know the method, and otherwise with
+// [fault.Unsupported] when it does not know the method or an optional route, and otherwise with
 // [fault.BadGateway], [fault.Unavailable] or [fault.Throttled]. Errors in
 // reading the body are [fault.BadGateway] too.
 func (e *Endpoint) Open(ctx context.Context, req Request) (*http.Response, error) {

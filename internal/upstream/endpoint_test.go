@@ -179,6 +179,22 @@ func TestTokensAreExchangedAndReused(t *testing.T) {
 	assert.ErrorContains(t, err, "certificate", "the private CA is trusted only when named")
 }
 
+func TestATokenServersDenialOfAStrangerMayMeanAbsent(t *testing.T) {
+	t.Parallel()
+	const denial = `{"errors":[{"code":"DENIED"}]}`
+	for _, c := range []struct {
+		body        string
+		credentials Credentials
+		want        error
+	}{{denial, Credentials{}, ErrMaybeAbsent}, {denial, login, fault.BadGateway}, {"<html>", Credentials{}, fault.BadGateway}} {
+		realm := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, c.body, http.StatusForbidden) }))
+		t.Cleanup(realm.Close)
+		e := connect(t, tokenRegistry(t, realm.URL, new(atomic.Int32)).URL, c.credentials, trust(t, realm))
+		_, err := e.Fetch(t.Context(), Request{Path: []string{"app"}, Scope: "repository:app:pull"})
+		assert.ErrorIs(t, err, c.want)
+	}
+}
+
 func TestCredentialsAvoidAPlainTokenServerElsewhere(t *testing.T) {
 	t.Parallel()
 	realm := serve(t, func(w http.ResponseWriter, r *http.Request) {

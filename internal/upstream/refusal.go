@@ -36,7 +36,11 @@ func judge(response *http.Response, req Request) error {
 	case http.StatusNotFound, http.StatusGone:
 		r.kind = fault.NotFound
 	case http.StatusMethodNotAllowed, http.StatusNotImplemented:
-		if req.Method != "" {
+		if req.Method != "" || req.Optional {
+			r.kind = fault.Unsupported
+		}
+	case http.StatusBadRequest, http.StatusNotAcceptable:
+		if req.Optional {
 			r.kind = fault.Unsupported
 		}
 	case http.StatusUnauthorized, http.StatusForbidden:

@@ -140,6 +140,10 @@ func (s *signIn) fetchToken(ctx context.Context, realm *url.URL) (token, error) 
 	if err != nil {
 		return token{}, fmt.Errorf("its token server: %w", err)
 	}
+	if basic == "" && realm.Query().Has("scope") && isDenial(response) {
+		dismiss(response)
+		return token{}, &refusal{kind: fault.NotFound, cause: ErrMaybeAbsent}
+	}
 	if r, refused := errors.AsType[*refusal](judge(response, Request{})); refused {
 		if r.kind == fault.NotFound {
 			r.kind = fault.BadGateway // It is the token that is missing, not the content.
@@ -161,4 +165,16 @@ func (s *signIn) fetchToken(ctx context.Context, realm *url.URL) (token, error) 
 	}
 	life := cmp.Or(time.Duration(answer.ExpiresIn)*time.Second, usualTokenLife)
 	return token{"Bearer " + secret, time.Now().Add(life * 9 / 10)}, nil
+}
+
+// isDenial tells a registry's own 403 from a firewall's. GitHub's token server
+// answers so about a name that does not exist.
+func isDenial(response *http.Response) bool {
+	var answer struct {
+		Errors []struct {
+			Code string `json:"code"`
+		} `json:"errors"`
+	}
+	return response.StatusCode == http.StatusForbidden && json.UnmarshalRead(io.LimitReader(response.Body, maxTokenAnswer), &answer) == nil &&
+		len(answer.Errors) > 0 && answer.Errors[0].Code == "DENIED"
 }

@@ -26,6 +26,8 @@ const (
 	dialTimeout = 3 * time.Second
 	// defaultTimeout is how long a connection may move no byte.
 	defaultTimeout = 10 * time.Second
+	// credentialsMargin renews a role's credentials early, since a signed address ends with them.
+	credentialsMargin = 5 * time.Minute
 )
 
 // settings are the query of a store's address.
@@ -49,7 +51,8 @@ func Open(ctx context.Context, address *url.URL) (*Store, error) {
 		return nil, err
 	}
 	shared, err := config.LoadDefaultConfig(ctx, config.WithRegion(given.region), config.WithLogger(logging.Nop{}),
-		config.WithHTTPClient(httpClient(given.timeout)))
+		config.WithHTTPClient(httpClient(given.timeout)),
+		config.WithCredentialsCacheOptions(func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = credentialsMargin }))
 	if err != nil {
 		return nil, fmt.Errorf("read the AWS settings: %w", err)
 	}

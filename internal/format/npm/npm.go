@@ -92,7 +92,9 @@ func routeNames() (names []string) {
 func (rt *route) match(path, args []string) ([]string, bool) {
 	for _, want := range rt.pattern {
 		switch {
-		case len(path) == 0, want != "*" && want != path[0], want == "*" && path[0] == "-":
+		case len(path) == 0, want != "*" && want != path[0]:
+			return nil, false
+		case want == "*" && path[0] == "-" && len(path) > 1 && path[1] != "-": // Else it is the package of that name.
 			return nil, false
 		case want == "*" && strings.HasPrefix(path[0], "@") && len(path) > 1:
 			args, path = append(args, path[0]+"/"+path[1]), path[1:]

@@ -5,6 +5,7 @@ import (
 	"crypto/sha512"
 	"encoding/base64"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"strings"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/larder-registry/larder/internal/app/apptest"
 	"github.com/larder-registry/larder/internal/rig"
+	"github.com/larder-registry/larder/internal/testenv"
 )
 
 const all = "/main/npm/all"
@@ -209,4 +211,21 @@ func TestAHugePackumentIsParsedOnce(t *testing.T) {
 		node.Get(fmt.Sprintf("%s/a/-/a-1.%d.0.tgz", all, i)).Want(http.StatusOK)
 	}
 	assert.Len(t, readAll(node, "a", "Accept", abbreviated).Versions, len(versions))
+}
+
+func TestThePackageNamedDashInstalls(t *testing.T) {
+	t.Parallel()
+	node, up := mirror(t)
+	offer(t, up, "-", nil, map[string]time.Duration{"0.0.1": 0})
+	node.Get(all+"/-").Want(http.StatusOK, all+"/-/-/--0.0.1.tgz")
+	node.Get(all+"/-/-/--0.0.1.tgz").Want(http.StatusOK, "0.0.1")
+}
+
+func TestAVersionTooLongToIndexDoesNotTakeTheOthersWithIt(t *testing.T) {
+	t.Parallel()
+	node, up := apptest.Start(t, testenv.Postgres(t), rig.AllowLoopback), apptest.NewUpstream(t)
+	node.API(http.MethodPost, "/namespaces/main/repositories", `{"name":"up","format":"npm","kind":"remote","remote":{"url":%q}}`, up.URL).Want(http.StatusCreated)
+	noise, _ := io.ReadAll(io.LimitReader(rig.Noise("long"), 4000))
+	up.Put("/a", fmt.Sprintf(`{"versions":{"1.0.0":{},"2.0.0-%x":{}}}`, noise))
+	node.Get("/main/npm/up/a").Want(http.StatusOK, "1.0.0")
 }

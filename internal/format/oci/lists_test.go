@@ -2,6 +2,7 @@ package oci_test
 
 import (
 	"fmt"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -109,4 +110,10 @@ func TestTheCatalogueHoldsWhatTheCallerMayRead(t *testing.T) {
 		assert.Equal(t, [][]string{all[1:2]}, follow(exchange(node.As("")), "/v2/_catalog"))
 		node.As("").Get("/v2/_catalog").Want(401)
 	})
+}
+
+func TestAWrongMethodIsToldTheRightOnes(t *testing.T) {
+	t.Parallel()
+	answer := apptest.Start(t, "").Do(http.MethodPost, app+"/manifests/1", nil).Want(http.StatusMethodNotAllowed, "UNSUPPORTED")
+	assert.Equal(t, "DELETE, GET, HEAD, PUT", answer.Header.Get("Allow"))
 }

@@ -8,6 +8,7 @@ package oci
 import (
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/larder-registry/larder/internal/auth"
@@ -165,6 +166,7 @@ func (req *request) dispatch(allowed methods) error {
 	if handle := allowed[method]; handle != nil {
 		return handle(req)
 	}
+	req.w.Header().Set("Allow", strings.Replace(strings.Join(slices.Sorted(maps.Keys(allowed)), ", "), "GET", "GET, HEAD", 1))
 	return fault.Unsupported.Errorf("this address does not take %.20s", method)
 }
 

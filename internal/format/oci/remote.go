@@ -62,8 +62,10 @@ func fetchTopic(ctx context.Context, from *upstream.Endpoint, name string, topic
 	case topic.Subject == "":
 		return fetchPages(ctx, from, below(from, name, "tags/list", "application/json"))
 	}
-	referrers, err := fetchPages(ctx, from, below(from, name, "referrers/"+topic.Subject, v1.MediaTypeImageIndex))
-	if errors.Is(err, fault.NotFound) {
+	req := below(from, name, "referrers/"+topic.Subject, v1.MediaTypeImageIndex)
+	req.Optional = true
+	referrers, err := fetchPages(ctx, from, req)
+	if errors.Is(err, fault.NotFound) || errors.Is(err, fault.Unsupported) {
 		// Where a registry lacks that route, clients keep the same list under a tag.
 		tag := strings.Replace(topic.Subject, ":", "-", 1)
 		return fetchPages(ctx, from, below(from, name, "manifests/"+tag[:min(len(tag), len("sha256-")+64)], v1.MediaTypeImageIndex))

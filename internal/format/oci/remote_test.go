@@ -117,6 +117,13 @@ func TestReferrersFallBackOnTheirTag(t *testing.T) {
 	offer(up, "app", rig.OCIIndex(signature), "sha256-"+subject.Digest.Encoded())
 	node.Get(allApp+"/referrers/"+subject.Digest.String()).Want(http.StatusOK, signature.Digest.String())
 	node.Get(allApp+"/referrers/"+signature.Digest.String()).Want(http.StatusOK, `"manifests":[]`)
+
+	for _, status := range []int{http.StatusBadRequest, http.StatusMethodNotAllowed, http.StatusNotAcceptable} {
+		subject := image(fmt.Sprint(status))
+		offer(up, "app", rig.OCIIndex(signature), "sha256-"+subject.Digest.Encoded())
+		up.Handle("/v2/app/referrers/"+subject.Digest.String(), func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) })
+		node.Get(allApp+"/referrers/"+subject.Digest.String()).Want(http.StatusOK, signature.Digest.String())
+	}
 }
 
 func TestAnIndexGivesItsAgeToPlatformsAndSignatures(t *testing.T) {

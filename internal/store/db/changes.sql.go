@@ -255,21 +255,6 @@ func (q *Queries) SetTag(ctx context.Context, arg SetTagParams) (int64, error) {
 	return result.RowsAffected()
 }
 
-const setVersionMetadata = `-- name: SetVersionMetadata :exec
-UPDATE versions SET metadata = $1, changed_revision = $2 WHERE id = $3
-`
-
-type SetVersionMetadataParams struct {
-	Metadata []byte
-	Revision int64
-	ID       int64
-}
-
-func (q *Queries) SetVersionMetadata(ctx context.Context, arg SetVersionMetadataParams) error {
-	_, err := q.db.ExecContext(ctx, setVersionMetadata, arg.Metadata, arg.Revision, arg.ID)
-	return err
-}
-
 const tagsOfVersion = `-- name: TagsOfVersion :many
 SELECT name FROM tags WHERE version_id = $1
 `

@@ -32,9 +32,6 @@ WHERE id = @id;
 -- name: DeprecateVersion :exec
 UPDATE versions SET deprecation = @deprecation, changed_revision = @revision WHERE id = @id;
 
--- name: SetVersionMetadata :exec
-UPDATE versions SET metadata = @metadata, changed_revision = @revision WHERE id = @id;
-
 -- name: UpsertBlob :one
 -- On a duplicate this locks the older row, and adds the digests that it lacks.
 INSERT INTO blobs (id, namespace_id, sha256, size_bytes, object_key, md5, sha1, sha512, created_at)
