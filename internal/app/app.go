@@ -2,6 +2,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,6 +28,7 @@ import (
 	"github.com/larder-registry/larder/internal/server"
 	"github.com/larder-registry/larder/internal/store"
 	"github.com/larder-registry/larder/internal/usage"
+	"github.com/larder-registry/larder/internal/web"
 )
 
 var formats = []registry.Format{
@@ -53,6 +55,7 @@ type App struct {
 
 	config   Config
 	log      *slog.Logger
+	users    *auth.Service
 	listener *server.Listener
 	handler  *server.Handler
 	ledger   *accounting.Ledger
@@ -117,6 +120,7 @@ func (a *App) open(ctx context.Context) (err error) {
 		return err
 	}
 	users := auth.New(a.Store, secret.Derive("tickets"))
+	a.users = users
 	reg, err := a.openRegistry(dir, blobs, secret)
 	if err != nil {
 		return err
@@ -125,7 +129,11 @@ func (a *App) open(ctx context.Context) (err error) {
 	a.openUpkeep(reg, users, blobs, metrics)
 	a.upkeep.Advance(ctx)
 
-	mounts := []server.Mount{{Name: "api", Root: "api", Handler: api.Handler(api.Services{Registry: reg, Auth: users, Ledger: a.ledger, Lifecycle: a.upkeep})}}
+	services := api.Services{Registry: reg, Auth: users, Ledger: a.ledger, Lifecycle: a.upkeep}
+	mounts := []server.Mount{
+		{Name: "api", Root: "api", Handler: api.Handler(services)},
+		{Name: "web", Root: web.Root, Home: true, Routes: web.Patterns(), Handler: web.Handler(services, c.BaseURL)},
+	}
 	for _, format := range formats {
 		mounts = append(mounts, server.Mount{Name: format.Name, Root: format.Root, SecretAfter: format.SecretAfter, Routes: format.Routes, Handler: format.Handler(reg, users)})
 	}
@@ -159,6 +167,15 @@ func (a *App) bootstrap(ctx context.Context, dir datadir.Dir, users *auth.Servic
 		err = dir.Write(datadir.Elsewhere, "The server of this folder last ran with --database-url or --storage-url.")
 	}
 	return errors.Join(err, dir.Write(datadir.ServerURL, a.URL))
+}
+
+// PublicURL is where others reach the node.
+func (a *App) PublicURL() string { return cmp.Or(a.config.BaseURL, a.URL) }
+
+// SignInLink returns an address that signs a browser in as admin, once.
+func (a *App) SignInLink(ctx context.Context) (string, error) {
+	link, err := a.users.FirstLink(ctx)
+	return auth.LinkURL(a.PublicURL(), link), err
 }
 
 // Handler returns all the node's routes.

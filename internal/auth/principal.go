@@ -166,3 +166,9 @@ func (p *Principal) deny(kind fault.Kind, format string, args ...any) error {
 func (p *Principal) HasRole(role Role) bool {
 	return p.Role(p.scope.place) >= role || slices.ContainsFunc(p.grants, func(g grant) bool { return p.Role(g.place) >= role })
 }
+
+// MaySetFirstPassword reports whether a caller who has no password may choose
+// one: an administrator may, and whoever came by a sign-in link, but no mere token.
+func (p *Principal) MaySetFirstPassword() bool {
+	return p.IsAdministrator() || p.inSession && p.tokenID == 0
+}

@@ -156,8 +156,8 @@ func (s *Service) checkUserChange(ctx context.Context, by *Principal, user db.Us
 		return nil
 	case change.Administrator != nil, change.Disabled != nil:
 		return by.NeedAdministrator("change anything but a password")
-	case user.PasswordHash == "" && by.inSession && by.tokenID == 0:
-		return nil // They came by a sign-in link, to choose their first.
+	case user.PasswordHash == "" && by.MaySetFirstPassword():
+		return nil
 	}
 	// A stolen token must not be enough to take the account. These guesses share
 	// one address, so that they cannot use up the allowance for signing in.

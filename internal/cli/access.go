@@ -15,6 +15,7 @@ type userCommands struct {
 	Create   createUser  `cmd:"" help:"Create a user." example:"users create alice --ask-password; users create ci"`
 	Update   updateUser  `cmd:"" help:"Disable, enable, promote or demote a user." example:"users update alice --disabled; users update alice --no-disabled --administrator"`
 	Password setPassword `cmd:"" help:"Set a password, from a prompt or standard input." example:"users password alice"`
+	Link     linkUser    `cmd:"" help:"Print a link that signs a browser in as a user, once." example:"users link admin"`
 	Delete   deleteUser  `cmd:"" help:"Delete a user, with their grants and tokens." example:"users delete alice"`
 }
 
@@ -76,6 +77,10 @@ func (c *setPassword) Run(s *session) error {
 	change.Password = &password
 	return send(s, http.MethodPatch, c.User.path(), change)
 }
+
+type linkUser struct{ ofUser }
+
+func (c *linkUser) Run(s *session) error { return s.show(http.MethodPost, c.User.path()+"/link") }
 
 type deleteUser struct{ ofUser }
 

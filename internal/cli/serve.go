@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -9,11 +8,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/larder-registry/larder/internal/app"
 	"github.com/larder-registry/larder/internal/datadir"
+	"github.com/larder-registry/larder/internal/names"
 )
 
 type serveCommand struct {
@@ -31,30 +30,38 @@ func (c *serveCommand) Run(ctx context.Context, streams Streams) error {
 		return err
 	}
 	if node.FirstStart || node.NewAdminToken != "" {
-		c.welcome(streams.Out, node)
+		c.welcome(ctx, streams.Out, node)
 	}
 	return node.Run(ctx)
 }
 
 // welcome tells a newcomer how to publish. Output that is not a terminal ends
-// up in logs, so it gets only the token's whereabouts.
-func (c *serveCommand) welcome(out io.Writer, node *app.App) {
+// up in logs, so it gets no secret.
+func (c *serveCommand) welcome(ctx context.Context, out io.Writer, node *app.App) {
 	folder, _ := filepath.Abs(strings.TrimSpace(c.Data)) // It has just been used.
 	token, whereabouts := "$LARDER_ADMIN_TOKEN", "The admin token is the one in LARDER_ADMIN_TOKEN."
 	if node.NewAdminToken != "" {
 		file := datadir.Dir(folder).Path(datadir.AdminToken)
-		token, whereabouts = "$(cat "+shellWord(file)+")", "The admin token is in "+file+"."
+		token, whereabouts = "$(cat "+names.ShellWord(file)+")", "The admin token is in "+file+"."
 		if isTerminal(out) {
 			token = node.NewAdminToken
 		}
 	}
-	registry := strings.TrimRight(cmp.Or(strings.TrimSpace(c.BaseURL), node.URL), "/") + "/main/npm/npm/"
+	signIn := fmt.Sprintf("For a link that signs you in to its pages, run:\n\n  %s users link admin --data %s", names.ShellWord(program()), names.ShellWord(folder))
+	if isTerminal(out) {
+		if link, err := node.SignInLink(ctx); err == nil { // Otherwise that command will name the cause.
+			signIn = "Sign in with this link, which works once and for an hour:\n\n  " + link
+		}
+	}
+	registry := node.PublicURL() + "/main/npm/npm/"
 	_, address, _ := strings.Cut(registry, ":")
 	fmt.Fprintf(out, `
 Larder is ready at %s
 %s
 
-Publish a first package from its folder:
+%s
+
+Or publish a first package from its folder:
 
   npm config set %s:_authToken "%s"
   npm publish --registry %s
@@ -63,7 +70,7 @@ Then see it, and its downloads:
 
   %s packages main/npm --data %s
 
-`, node.URL, whereabouts, address, token, registry, shellWord(program()), shellWord(folder))
+`, node.URL, whereabouts, signIn, address, token, registry, names.ShellWord(program()), names.ShellWord(folder))
 }
 
 // program names this program so that a shell finds it from any folder.
@@ -73,13 +80,4 @@ func program() string {
 		return "larder"
 	}
 	return self
-}
-
-var bareWord = regexp.MustCompile(`^[\w./:@-]+$`)
-
-func shellWord(text string) string {
-	if bareWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

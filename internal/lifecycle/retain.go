@@ -44,24 +44,39 @@ func (s *Service) Retain(ctx context.Context, dryRun bool) (RetentionReport, err
 	if err != nil {
 		return RetentionReport{}, err
 	}
-	return s.retain(ctx, ids, dryRun)
+	return s.retain(ctx, ids, dryRun, nil)
 }
 
 // RetainIn is [Service.Retain] for one repository. It takes a manager.
 func (s *Service) RetainIn(ctx context.Context, repo *registry.Reader, dryRun bool) (RetentionReport, error) {
+	return s.retainIn(ctx, repo, dryRun, nil)
+}
+
+// Preview is a dry run of [Service.RetainIn] under rules that need not be saved.
+func (s *Service) Preview(ctx context.Context, repo *registry.Reader, rules registry.Retention) (RetentionReport, error) {
+	if err := repo.CleanRetention(&rules); err != nil {
+		return RetentionReport{}, err
+	}
+	return s.retainIn(ctx, repo, true, &rules)
+}
+
+func (s *Service) retainIn(ctx context.Context, repo *registry.Reader, dryRun bool, supposed *registry.Retention) (RetentionReport, error) {
 	if by := repo.Caller(); by.Role(repo.Place()) < auth.Manager {
 		return RetentionReport{}, by.Refuse("it takes the manager role on %s to run its retention", repo.Address())
 	}
-	return s.retain(ctx, []int64{repo.Place().RepositoryID}, dryRun)
+	return s.retain(ctx, []int64{repo.Place().RepositoryID}, dryRun, supposed)
 }
 
-func (s *Service) retain(ctx context.Context, repositoryIDs []int64, dryRun bool) (RetentionReport, error) {
+func (s *Service) retain(ctx context.Context, repositoryIDs []int64, dryRun bool, supposed *registry.Retention) (RetentionReport, error) {
 	report := RetentionReport{DryRun: dryRun, Items: []Expired{}, Problems: Problems{[]string{}}}
 	// Last use and sizes travel with the counters.
 	if _, err := s.Ledger.Drain(ctx); err != nil {
 		return report, err
 	}
 	err := s.eachRepository(ctx, repositoryIDs, audit.Retention, &report.Problems, func(steward *registry.Steward) error {
+		if supposed != nil {
+			steward.Suppose(*supposed)
+		}
 		switch {
 		case steward.Kind == registry.Remote:
 			return s.evict(ctx, steward, &report)

@@ -4,6 +4,7 @@ package paging
 import (
 	"encoding/base64"
 	"fmt"
+	"iter"
 
 	"github.com/go-json-experiment/json"
 
@@ -13,6 +14,8 @@ import (
 
 // DefaultLimit is the size of a page when the request names none.
 const DefaultLimit = 100
+
+const maxLimit = 1000
 
 // Request asks for one page.
 type Request struct {
@@ -79,4 +82,25 @@ func Slice[T any](req Request, all []T) (Page[T], error) {
 			return positions, nil
 		},
 		func(i int64) (int64, T, bool) { return i + 1, all[i], true })
+}
+
+// All yields every item of a list, and stops after an error.
+func All[T any](list func(Request) (Page[T], error)) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for req := (Request{Limit: maxLimit}); ; {
+			page, err := list(req)
+			if err != nil {
+				yield(*new(T), err)
+				return
+			}
+			for _, item := range page.Items {
+				if !yield(item, nil) {
+					return
+				}
+			}
+			if req.Cursor = page.Next; page.Next == "" {
+				return
+			}
+		}
+	}
 }

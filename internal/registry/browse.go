@@ -31,6 +31,9 @@ type VersionSummary struct {
 	id int64
 }
 
+// AllDownloads counts those of the versions that it needs as well.
+func (v VersionSummary) AllDownloads() int64 { return v.DownloadsCount + v.NeededDownloadsCount }
+
 // firstOfAll merges ordered rows from each of several places, and keeps the
 // first size. Of rows that compare equal, it keeps the earlier place's.
 func firstOfAll[Place, Row any](places []Place, size int32, compare func(a, b Row) int, fetch func(Place) ([]Row, error)) (all []Row, _ error) {

@@ -18,7 +18,7 @@ type Query struct {
 // Found is one page of a search.
 type Found struct {
 	paging.Page[ListedPackage]
-	Total int `json:"total" doc:"How many match. The list ends after the best 1,000."`
+	Total int64 `json:"total" doc:"How many match. The list ends after the best 1,000."`
 }
 
 // Search finds stored packages, those whose names match best first.

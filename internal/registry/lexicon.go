@@ -81,7 +81,7 @@ func closer(a, b match) int {
 }
 
 // find returns the best of the packages that hold every word, and how many do.
-func (l *lexicon) find(ctx context.Context, st *store.Store, words []string, within map[int64]bool) (_ []place, total int, _ error) {
+func (l *lexicon) find(ctx context.Context, st *store.Store, words []string, within map[int64]bool) (_ []place, total int64, _ error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := l.catchUp(ctx, st); err != nil {

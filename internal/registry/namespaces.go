@@ -30,12 +30,17 @@ type Namespace struct {
 	DeduplicatedSizeBytes int64      `json:"deduplicated_size_bytes" readOnly:"true"`
 	CreatedAt             time.Time  `json:"created_at" readOnly:"true"`
 	LastReconciledAt      *time.Time `json:"last_reconciled_at" readOnly:"true"`
+
+	id int64
 }
+
+// Place returns the namespace as roles and tokens name it.
+func (ns Namespace) Place() auth.Place { return auth.Place{NamespaceID: ns.id} }
 
 func namespaceOf(row db.Namespace) Namespace {
 	return Namespace{
 		Name: row.Name, QuotaBytes: row.QuotaBytes, ComponentsCount: row.ComponentsCount, DeduplicatedSizeBytes: row.DeduplicatedSizeBytes,
-		CreatedAt: row.CreatedAt.Time(), LastReconciledAt: row.LastReconciledAt.OrNil(),
+		CreatedAt: row.CreatedAt.Time(), LastReconciledAt: row.LastReconciledAt.OrNil(), id: row.ID,
 	}
 }
 

@@ -49,6 +49,14 @@ func (r *Retention) clean(kind Kind) (err error) {
 	return nil
 }
 
+// CleanRetention checks rules as saving them in the repository would.
+func (rd *Reader) CleanRetention(rules *Retention) error { return rules.clean(rd.repo.kind) }
+
+// Suppose has [Steward.Foresee] go by other rules than the saved ones.
+func (s *Steward) Suppose(rules Retention) {
+	s.Settings.Retention, s.writer.repo.settings.Retention = rules, rules
+}
+
 // Holding is a live version, as retention sees it.
 type Holding struct {
 	// ID orders the versions that came in one instant.

@@ -34,6 +34,8 @@ type Mount struct {
 	Name string
 	// Root is the first segment of its paths.
 	Root string
+	// Home says that the path "/" is its own too.
+	Home bool
 	// SecretAfter is the part of a path after which a credential follows.
 	SecretAfter string
 	// Routes are what Handler answers, each as "METHOD pattern".
@@ -58,7 +60,7 @@ type Options struct {
 // Handler serves all routes.
 type Handler struct {
 	byRoot, byName map[string]*route
-	unknown        *route
+	home, unknown  *route
 	log            *accessLog
 	ids            *requestIDs
 	origins        http.CrossOriginProtection
@@ -93,6 +95,9 @@ func NewHandler(o Options) *Handler {
 		} else {
 			h.byName[mount.Name] = rt
 		}
+		if mount.Home {
+			h.home = h.byRoot[mount.Root]
+		}
 		if len(mount.Routes) == 0 {
 			h.routes = append(h.routes, mount.Name)
 		}
@@ -107,6 +112,9 @@ func NewHandler(o Options) *Handler {
 func (h *Handler) Routes() []string { return h.routes }
 
 func (h *Handler) route(path []string) *route {
+	if len(path) == 0 && h.home != nil {
+		return h.home
+	}
 	if len(path) > 0 {
 		if rt := h.byRoot[path[0]]; rt != nil {
 			return rt
