@@ -31,8 +31,9 @@ type commands struct {
 	Setup  setupCommand  `cmd:"" group:"Start" help:"Print or write a client's settings, with a new token for one repository." example:"setup npm main/npm --scope @acme --write; setup maven main/maven"`
 
 	Stats     statsCommand     `cmd:"" group:"Content" help:"Show downloads and storage at a glance." example:"stats"`
+	Search    searchCommand    `cmd:"" group:"Content" help:"Find packages of any format, in all that you may read." example:"search left pad; search app --in main/images"`
 	Packages  packageCommands  `cmd:"" group:"Content" help:"List, delete and restore a repository's packages."`
-	Versions  versionCommands  `cmd:"" group:"Content" help:"List, delete and restore a package's versions."`
+	Versions  versionCommands  `cmd:"" group:"Content" help:"List, show, delete and restore a package's versions."`
 	Downloads downloadsCommand `cmd:"" group:"Content" help:"List downloads by day, in UTC." example:"downloads main/npm; downloads main/npm express"`
 	Explain   explainCommand   `cmd:"" group:"Content" help:"Tell which member serves a package, or which rule hides it." example:"explain main/all express; explain main/all express@5.1.0"`
 
@@ -68,6 +69,9 @@ type Streams struct {
 func Run(ctx context.Context, args []string, streams Streams) int {
 	if len(args) == 0 || args[0] == "help" {
 		args = append(slices.Clone(args[min(1, len(args)):]), "--help")
+	}
+	if args[0] == "--version" {
+		args = []string{"version"}
 	}
 	if args[0] == completeCommand {
 		fmt.Fprint(streams.Out, strings.Join(complete(args[1:]), "\n"))

@@ -97,6 +97,12 @@ func TestContentCommands(t *testing.T) {
 	sh.ok("versions main/npm @s/a", `^1\.0\.0 +\d+ B +3 +20\d\d-`)
 	sh.ok("downloads main/npm @s/a", `^20\d\d-\d\d-\d\d +[1-3]$`)
 	sh.ok("stats", `^main/npm +npm +1 +\d+ B +3 .*▁.*█`, `^main +1 `)
+	sh.ok("stats", `^@s/a +main +npm +3$`)
+	sh.ok("search GONE --in main/npm", `^@s/a +main +npm +1\.0\.0 +3`)
+	assert.Empty(t, sh.ok("search gone --format maven"))
+	sh.ok("repositories --sort downloads", `\ANAMESPACE.*\nmain +npm `)
+	sh.ok("downloads main/npm @s/a 1.0.0", `^20\d\d-\d\d-\d\d +[1-3]$`)
+	assert.NotContains(t, sh.ok("versions show main/npm @s/a", `^version +1\.0\.0$`, `^a-1\.0\.0\.tgz .* [0-9a-f]{64}$`, `^npm install .*@s/a`), "\x1b")
 	sh.ok("stats main --json", `"downloads_count": 3`)
 
 	sh.ok("versions delete main/npm @s/a 1.0.0")
@@ -114,6 +120,7 @@ func TestManagementCommands(t *testing.T) {
 	sh.ok("repos create acme/web --format npm --description kept", `^visibility +private`)
 	sh.ok("repositories update acme/web --visibility public", `^visibility +public`, `^description +kept`)
 	sh.ok("repositories update acme/web --description=", `^visibility +public`, `^description +-`)
+	sh.ok("repositories update acme/web --immutable-tags v*,stable", `^immutable tags +v\*, stable$`)
 	sh.ok("repositories delete acme/web")
 	sh.ok("repositories acme --deleted", "^web")
 	sh.ok("repositories restore acme/web")
@@ -249,6 +256,7 @@ func TestHelpAndCompletion(t *testing.T) {
 	sh.ok("help tokens create", "larder tokens create prometheus")
 	sh.ok("serve --help", "LARDER_LISTEN")
 	sh.ok("version", "^larder ")
+	sh.ok("--version", "^larder ")
 	sh.ok("completion bash", "__complete")
 	for words, want := range map[string]string{"pa": "packages", "repos res": "restore", "setup gr": "gradle", "tokens --us": "--user", "serve --da": "--data\n--database-url"} {
 		assert.Equal(t, want, sh.ok("__complete "+words))

@@ -1,34 +1,69 @@
 package cli
 
 import (
+	"cmp"
+	"errors"
 	"net/http"
+	"strings"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/larder-registry/larder/internal/apiclient"
+	"github.com/larder-registry/larder/internal/registry"
 )
 
 type packageCommands struct {
-	List    packagesCommand `cmd:"" default:"withargs" help:"List a repository's packages." example:"packages main/npm"`
+	List    packagesCommand `cmd:"" default:"withargs" help:"List a repository's packages." example:"packages main/npm; packages main/npm --sort downloads"`
 	Delete  deletePackage   `cmd:"" help:"Put all of a package's versions in the trash." example:"packages delete main/npm express"`
 	Restore restorePackage  `cmd:"" help:"Undo a package's last deletion." example:"packages restore main/npm express"`
 }
 
-type packagesCommand struct{ inRepository }
+type packagesCommand struct {
+	inRepository
+	Sort string `placeholder:"ORDER" help:"name, updated, or downloads, which leaves out those without any."`
+}
 
 func (c *packagesCommand) Run(s *session) error {
-	return s.list(c.path()+"/packages", "name", "versions_count", "downloads_count", "updated_at", "description")
+	return s.list(apiclient.Query(c.path()+"/packages", "sort", c.Sort), "name", "versions_count", "downloads_count", "updated_at", "description")
+}
+
+type deletePackage struct{ inPackage }
+
+func (c *deletePackage) Run(s *session) error {
+	return s.remove(apiclient.Query(c.path()+"/packages", "package", c.Package), "%s is deleted; larder trash %s lists what can be restored.", c.Package, c.Repository)
+}
+
+type restorePackage struct{ inPackage }
+
+func (c *restorePackage) Run(s *session) error {
+	return s.show(http.MethodPost, apiclient.Query(c.path()+"/packages/restore", "package", c.Package))
+}
+
+type searchCommand struct {
+	Words  []string        `arg:"" name:"word" sep:"none" help:"What the name, description or keywords must all hold."`
+	Format string          `help:"Only npm, maven or oci."`
+	In     *repositoryName `placeholder:"REPOSITORY" help:"Only what this repository holds."`
+}
+
+func (c *searchCommand) Run(s *session) error {
+	in := cmp.Or(c.In, &repositoryName{})
+	return s.list(apiclient.Query("/search", "q", strings.Join(c.Words, " "), "format", c.Format, "namespace", string(in.namespace), "repository", in.repository),
+		"name", "namespace", "repository", "latest", "downloads_count", "description")
 }
 
 type downloadsCommand struct {
 	inRepository
 	Package string `arg:"" optional:"" help:"Only this package's."`
+	Version string `arg:"" optional:"" help:"Only this version's."`
 }
 
 func (c *downloadsCommand) Run(s *session) error {
-	return s.list(apiclient.Query(c.path()+"/downloads", "package", c.Package), "date", "downloads")
+	return s.list(apiclient.Query(c.path()+"/downloads", "package", c.Package, "version", c.Version), "date", "downloads")
 }
 
 type versionCommands struct {
 	List    listVersions   `cmd:"" default:"withargs" help:"List a package's versions with their downloads, the last published first." example:"versions main/npm express"`
+	Show    showVersion    `cmd:"" help:"Show a version's files, dependencies and platforms, and how to install it." example:"versions show main/npm express; versions show main/images app 1.0 --readme"`
 	Delete  deleteVersion  `cmd:"" help:"Put a version in the trash." example:"versions delete main/npm express 5.1.0"`
 	Restore restoreVersion `cmd:"" help:"Take a version out of the trash." example:"versions restore main/npm express 5.1.0"`
 }
@@ -52,6 +87,40 @@ type listVersions struct{ inPackage }
 func (c *listVersions) Run(s *session) error {
 	return s.list(apiclient.Query(c.path()+"/versions", "package", c.Package),
 		"version", "size_bytes", "downloads_count", "last_downloaded_at", "published_at", "publisher", "deprecated")
+}
+
+type showVersion struct {
+	inPackage
+	Version string `arg:"" optional:"" help:"A version or a tag; by default the latest."`
+	Readme  bool   `help:"Print its README instead."`
+}
+
+func (c *showVersion) Run(s *session) error {
+	path := inVersion{c.inPackage, c.Version}.route("/version")
+	if s.JSON {
+		return s.show(http.MethodGet, path)
+	}
+	version, err := fetch[registry.VersionDetails](s, path)
+	if err != nil {
+		return err
+	}
+	if c.Readme {
+		return printText(s.Out, version.Readme)
+	}
+	var install string
+	for _, recipe := range version.Install {
+		install += "\nWith " + recipe.Client + ":\n" + recipe.Text + "\n"
+	}
+	version.Readme, version.Install = "", nil
+	for i := range version.Files {
+		file := &version.Files[i]
+		file.MD5, file.SHA1, file.SHA512 = "", "", "" // One digest fits a line.
+	}
+	document, err := json.Marshal(version)
+	if err != nil {
+		return err
+	}
+	return errors.Join(s.printDocument(document), printText(s.Out, install))
 }
 
 type deleteVersion struct{ inVersion }

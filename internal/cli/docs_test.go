@@ -3,13 +3,20 @@ package cli
 import (
 	"flag"
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/alecthomas/kong"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/larder-registry/larder/internal/app/apptest"
 )
 
 var update = flag.Bool("update", false, "rewrite the generated tables in docs/")
@@ -18,14 +25,52 @@ func testParser(t *testing.T, args ...string) *kong.Kong {
 	return newParser(&session{ctx: t.Context(), Streams: Streams{Getenv: func(string) string { return "" }}}, args)
 }
 
+// argumentsOf leaves out what a shell would take for a redirection.
+func argumentsOf(example string) []string {
+	example, _, _ = strings.Cut(strings.ReplaceAll(example, ">", "<"), "<")
+	return strings.Fields(example)
+}
+
+func TestEveryRouteOfTheAPIHasACommand(t *testing.T) {
+	t.Parallel()
+	type document struct {
+		Paths map[string]map[string]jsontext.Value `json:"paths"`
+	}
+	var uncalled sync.Map
+	mock := http.NewServeMux()
+	for path, methods := range apptest.Decode[document](apptest.Start(t, "").Get("/api/v1/openapi.json")).Paths {
+		for method := range methods {
+			route := strings.ToUpper(method) + " /api/v1" + strings.TrimPrefix(path, "/api/v1")
+			uncalled.Store(route, true)
+			mock.HandleFunc(route, func(w http.ResponseWriter, _ *http.Request) {
+				uncalled.Delete(route)
+				fmt.Fprint(w, "{}")
+			})
+		}
+	}
+	server := httptest.NewServer(mock)
+	t.Cleanup(server.Close)
+	variables := map[string]string{"LARDER_URL": server.URL, "HOME": t.TempDir()}
+	for _, command := range testParser(t).Model.Leaves(true) {
+		if isOffline(command) || command.Name == "login" || command.Name == "api" { // These name their own folder, server or route.
+			continue
+		}
+		for example := range strings.SplitSeq(command.Tag.Get("example"), "; ") {
+			Run(t.Context(), argumentsOf(example), Streams{strings.NewReader("secret"), io.Discard, io.Discard, func(name string) string { return variables[name] }})
+		}
+	}
+	for route := range uncalled.Range {
+		t.Errorf("no command's example calls %s", route)
+	}
+}
+
 func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 	t.Parallel()
 	for _, command := range testParser(t).Model.Leaves(true) {
 		examples := command.Tag.Get("example")
 		assert.NotEmpty(t, examples, commandName(command))
 		for example := range strings.SplitSeq(examples, "; ") {
-			example, _, _ = strings.Cut(strings.ReplaceAll(example, ">", "<"), "<")
-			args := strings.Fields(example)
+			args := argumentsOf(example)
 			if parsed, err := testParser(t, args...).Parse(args); assert.NoError(t, err, example) {
 				assert.Equal(t, commandName(command), commandName(parsed.Selected()))
 			}

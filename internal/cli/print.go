@@ -2,8 +2,10 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -37,11 +39,16 @@ func printJSON[T any](out io.Writer, document T) error {
 	if err != nil {
 		return err
 	}
+	return printText(out, string(text))
+}
+
+// printText keeps a text's lines, and makes each harmless.
+func printText(out io.Writer, text string) error {
 	var safe strings.Builder
-	for line := range strings.SplitSeq(string(text), "\n") {
-		safe.WriteString(harmless(line) + "\n")
+	for line := range strings.Lines(text) {
+		safe.WriteString(harmless(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    ")) + "\n")
 	}
-	_, err = io.WriteString(out, safe.String())
+	_, err := io.WriteString(out, safe.String())
 	return err
 }
 
@@ -102,8 +109,7 @@ func (f field) String() string {
 			text = units.Bytes(size).String()
 		}
 	case '[':
-		var items []jsontext.Value
-		_ = json.Unmarshal(f.value, &items) // The decoder has checked it.
+		items := f.items()
 		words := make([]string, len(items))
 		for i, item := range items {
 			words[i] = field{value: item}.String()
@@ -111,6 +117,12 @@ func (f field) String() string {
 		text = strings.Join(words, ", ")
 	}
 	return cmp.Or(harmless(text), "-")
+}
+
+// items is empty unless the value is a list.
+func (f field) items() (items []jsontext.Value) {
+	_ = json.Unmarshal(f.value, &items)
+	return items
 }
 
 func localTime(at time.Time) string { return at.Local().Format("2006-01-02 15:04") }
@@ -127,10 +139,33 @@ func (s *session) printDocument(document jsontext.Value) error {
 		return err
 	}
 	table := newTable(s.Out)
+	var lists []field
 	for _, f := range fields {
-		fmt.Fprintf(table, "%s\t%s\n", label(f.name), f)
+		if items := f.items(); len(items) > 0 && items[0].Kind() == '{' {
+			lists = append(lists, f)
+		} else {
+			fmt.Fprintf(table, "%s\t%s\n", label(f.name), f)
+		}
 	}
-	return table.Flush()
+	err = table.Flush()
+	for _, list := range lists {
+		fmt.Fprintf(s.Out, "\n%s:\n", label(list.name))
+		err = errors.Join(err, printList(s, list.items(), columnsOf(list.items())))
+	}
+	return err
+}
+
+// columnsOf names every field that any of some objects has.
+func columnsOf(objects []jsontext.Value) (columns []string) {
+	for _, object := range objects {
+		fields, _ := fieldsOf("", object) // Printing it reports the error.
+		for _, f := range fields {
+			if !slices.Contains(columns, f.name) {
+				columns = append(columns, f.name)
+			}
+		}
+	}
+	return columns
 }
 
 func printList[T any](s *session, items []T, columns []string) error {

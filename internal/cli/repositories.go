@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
 	"strconv"
 
@@ -11,7 +12,7 @@ import (
 )
 
 type repositoryCommands struct {
-	List    listRepositories  `cmd:"" default:"withargs" help:"List the repositories of a namespace." example:"repositories; repositories list main --deleted"`
+	List    listRepositories  `cmd:"" default:"withargs" help:"List the repositories that you may read." example:"repositories; repositories --sort size; repositories main --deleted"`
 	Show    showRepository    `cmd:"" help:"Show a repository's settings and counters." example:"repositories show main/npm"`
 	Create  createRepository  `cmd:"" help:"Create a repository." example:"repositories create main/web --format npm; repositories create main/hub --format oci --upstream https://docker.io; repositories create main/all --format oci --members images,hub --publish-to images"`
 	Update  updateRepository  `cmd:"" help:"Change the settings that the flags name." example:"repositories update main/web --visibility public; repositories update main/hub --username alice < password.txt"`
@@ -31,6 +32,8 @@ type repositorySettings struct {
 	Description *string   `json:"description,omitzero" placeholder:"TEXT" help:"What the repository is for."`
 	Blocked     commaList `json:"blocked,omitzero" placeholder:"RULE" help:"All that is neither listed nor served, as NAME or NAME@VERSION."`
 
+	ImmutableTags commaList `json:"immutable_tags,omitzero" placeholder:"PATTERN" help:"Tags that cannot be moved or deleted once they are set."`
+
 	Remote       remoteFlags `json:"remote,omitzero" embed:"" group:"Remote"`
 	virtualFlags `group:"Virtual"`
 
@@ -38,13 +41,20 @@ type repositorySettings struct {
 }
 
 type listRepositories struct {
-	Namespace namespaceName `arg:"" default:"main" help:"The namespace; main by default."`
-	Deleted   bool          `help:"List those in the trash instead."`
+	Namespace namespaceName `arg:"" optional:"" help:"Only this namespace's, by name."`
+	Deleted   bool          `xor:"list" help:"List those in the trash instead, of main unless you name a namespace."`
+	Sort      string        `xor:"list" placeholder:"ORDER" help:"name, size, downloads or updated."`
 }
 
 func (c *listRepositories) Run(s *session) error {
-	return s.list(apiclient.Query(c.Namespace.path()+"/repositories", "deleted", strconv.FormatBool(c.Deleted)),
-		"name", "format", "kind", "visibility", "artifacts_count", "size_bytes", "downloads_count", "last_updated_at")
+	columns := []string{"namespace", "name", "format", "kind", "visibility", "artifacts_count", "size_bytes", "downloads_count", "last_updated_at"}
+	switch {
+	case c.Namespace == "" && !c.Deleted:
+		return s.list(apiclient.Query("/repositories", "sort", c.Sort), columns...)
+	case c.Sort != "":
+		return errors.New("--sort orders the repositories of all namespaces; leave out the namespace")
+	}
+	return s.list(apiclient.Query(cmp.Or(c.Namespace, registry.FirstNamespace).path()+"/repositories", "deleted", strconv.FormatBool(c.Deleted)), columns[1:]...)
 }
 
 type showRepository struct{ inRepository }

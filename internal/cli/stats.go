@@ -30,6 +30,7 @@ func (c *statsCommand) Run(s *session) (err error) {
 	var report struct {
 		Repositories []repositoryStats    `json:"repositories"`
 		Namespaces   []registry.Namespace `json:"namespaces"`
+		Overview     *registry.Overview   `json:"overview,omitzero"`
 	}
 	if report.Namespaces, err = c.namespaces(s); err != nil {
 		return err
@@ -48,6 +49,11 @@ func (c *statsCommand) Run(s *session) (err error) {
 			report.Repositories = append(report.Repositories, stats)
 		}
 	}
+	if c.Namespace == "" {
+		if report.Overview, err = fetch[*registry.Overview](s, "/overview"); err != nil {
+			return err
+		}
+	}
 	if s.JSON {
 		return printJSON(s.Out, report)
 	}
@@ -55,7 +61,11 @@ func (c *statsCommand) Run(s *session) (err error) {
 		return err
 	}
 	fmt.Fprintln(s.Out)
-	return printList(s, report.Namespaces, namespaceColumns)
+	if err := printList(s, report.Namespaces, namespaceColumns); err != nil || report.Overview == nil || len(report.Overview.MostDownloaded) == 0 {
+		return err
+	}
+	fmt.Fprintln(s.Out, "\nMost downloaded:")
+	return printList(s, report.Overview.MostDownloaded, []string{"name", "namespace", "repository", "downloads_count"})
 }
 
 func (c *statsCommand) namespaces(s *session) ([]registry.Namespace, error) {

@@ -13,18 +13,6 @@ import (
 	"github.com/larder-registry/larder/internal/units"
 )
 
-type deletePackage struct{ inPackage }
-
-func (c *deletePackage) Run(s *session) error {
-	return s.remove(apiclient.Query(c.path()+"/packages", "package", c.Package), "%s is deleted; larder trash %s lists what can be restored.", c.Package, c.Repository)
-}
-
-type restorePackage struct{ inPackage }
-
-func (c *restorePackage) Run(s *session) error {
-	return s.show(http.MethodPost, apiclient.Query(c.path()+"/packages/restore", "package", c.Package))
-}
-
 type trashCommands struct {
 	List  listTrash  `cmd:"" default:"withargs" help:"List the versions that can be restored, the last deleted first." example:"trash main/npm"`
 	Empty emptyTrash `cmd:"" help:"Purge a repository's trash now, for good." example:"trash empty main/npm"`
