@@ -88,7 +88,7 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 		err = fmt.Errorf("put the flags after %q", command.Selected().Name)
 	}
 	if err != nil {
-		fmt.Fprintf(streams.Err, "larder: %s\nRun %s --help for how to use it.\n", harmless(err.Error()), reached(err))
+		fmt.Fprintf(streams.Err, "larder: %s\n%s", harmless(err.Error()), usageHint(err))
 		return 2
 	}
 	if err := command.Run(); err != nil {
@@ -98,12 +98,24 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 	return 0
 }
 
-// reached names the command that a refused command line got as far as.
-func reached(err error) string {
+// usageHint is about the command that a refused command line got as far as.
+func usageHint(err error) string {
+	name, examples := "larder", ""
 	if parse, ok := errors.AsType[*kong.ParseError](err); ok && parse.Context != nil && parse.Context.Selected() != nil {
-		return commandName(parse.Context.Selected())
+		name, examples = commandName(parse.Context.Selected()), examplesOf(parse.Context.Selected())
 	}
-	return "larder"
+	if examples != "" {
+		examples = "\n" + examples + "\n\n"
+	}
+	return examples + "Run " + name + " --help for how to use it.\n"
+}
+
+func examplesOf(command *kong.Node) string {
+	lines := command.Tag.Get("example")
+	if lines == "" {
+		return ""
+	}
+	return "For example:\n\n    larder " + strings.ReplaceAll(lines, "; ", "\n    larder ")
 }
 
 func commandName(node *kong.Node) string {
@@ -129,9 +141,7 @@ func newParser(s *session, args []string) *kong.Kong {
 	)
 	root := parser.Model.Node
 	for _, command := range root.Leaves(false) {
-		if examples := command.Tag.Get("example"); examples != "" {
-			command.Detail = "For example:\n\n\tlarder " + strings.ReplaceAll(examples, "; ", "\n\tlarder ")
-		}
+		command.Detail = examplesOf(command)
 		if isOffline(command) && len(args) > 0 && args[0] == command.Name {
 			root.Flags = []*kong.Flag{parser.Model.HelpFlag}
 			command.Detail = strings.TrimSpace(variablesNote(command) + "\n\n" + command.Detail)

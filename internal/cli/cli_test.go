@@ -115,7 +115,7 @@ func TestManagementCommands(t *testing.T) {
 	t.Parallel()
 	sh, node := adminShell(t)
 	sh.ok("namespaces create acme --quota 1GiB", `^quota +1\.0 GiB`)
-	sh.ok("namespaces update acme --quota 0", `^quota +0 B`)
+	sh.ok("namespaces update acme --quota 0", `^quota +no limit`)
 	sh.ok("namespaces", "^acme", "^main")
 	sh.ok("repos create acme/web --format npm --description kept", `^visibility +private`)
 	sh.ok("repositories update acme/web --visibility public", `^visibility +public`, `^description +kept`)
@@ -140,7 +140,8 @@ func TestManagementCommands(t *testing.T) {
 	sh.ok("users delete ci")
 	sh.fails("users show ci", "no user ci")
 
-	sh.fails("packages npm", "main/npm.*larder packages list --help")
+	sh.fails("packages npm", "as in main/npm.*larder packages main/npm --sort.*larder packages list --help")
+	sh.fails("packages main/absent", "does not exist.*larder repositories lists")
 	sh.fails("users delete ../tokens/1", "not a valid user name")
 	sh.typing(`{"nam":"a"}`).fails("api POST /namespaces", "nam: unexpected property")
 	newShell(t, "LARDER_URL", node.URL).fails("users", "larder login")

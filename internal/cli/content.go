@@ -41,7 +41,7 @@ func (c *restorePackage) Run(s *session) error {
 
 type searchCommand struct {
 	Words  []string        `arg:"" name:"word" sep:"none" help:"What the name, description or keywords must all hold."`
-	Format string          `help:"Only npm, maven or oci."`
+	Format string          `placeholder:"FORMAT" help:"Only npm, maven or oci."`
 	In     *repositoryName `placeholder:"REPOSITORY" help:"Only what this repository holds."`
 }
 

@@ -101,11 +101,13 @@ func (f field) String() string {
 		text = "no"
 	case '"':
 		_ = json.Unmarshal(f.value, &text) // The decoder has checked it.
-		if at, err := time.Parse(time.RFC3339, text); err == nil && strings.HasSuffix(f.name, "_at") {
+		if at, err := time.Parse(time.RFC3339, text); err == nil && (strings.HasSuffix(f.name, "_at") || f.name == "time") {
 			text = localTime(at)
 		}
 	case '0':
-		if size, err := strconv.ParseInt(text, 10, 64); err == nil && size >= 0 && strings.HasSuffix(f.name, "_bytes") {
+		if text == "0" && (f.name == "quota_bytes" || f.name == "remote.max_size_bytes") {
+			text = "no limit"
+		} else if size, err := strconv.ParseInt(text, 10, 64); err == nil && size >= 0 && strings.HasSuffix(f.name, "_bytes") {
 			text = units.Bytes(size).String()
 		}
 	case '[':

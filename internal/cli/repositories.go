@@ -28,7 +28,7 @@ type repositoryCommands struct {
 
 // repositorySettings are flags and a request's body at once. One that is not given is not sent.
 type repositorySettings struct {
-	Visibility  string    `json:"visibility,omitzero" help:"private, or public for anyone to read."`
+	Visibility  string    `json:"visibility,omitzero" placeholder:"WHO" help:"private, or public for anyone to read."`
 	Description *string   `json:"description,omitzero" placeholder:"TEXT" help:"What the repository is for."`
 	Blocked     commaList `json:"blocked,omitzero" placeholder:"RULE" help:"All that is neither listed nor served, as NAME or NAME@VERSION."`
 
@@ -64,7 +64,7 @@ func (c *showRepository) Run(s *session) error { return s.show(http.MethodGet, c
 type createRepository struct {
 	inRepository
 	Name   string        `json:"name" kong:"-"`
-	Format string        `json:"format" required:"" help:"npm, maven or oci."`
+	Format string        `json:"format" required:"" placeholder:"FORMAT" help:"npm, maven or oci."`
 	Kind   registry.Kind `json:"kind,omitzero" help:"hosted, remote or virtual. By default --upstream or --members decides."`
 	repositorySettings
 }

@@ -107,6 +107,8 @@ func (s *session) advice(err error) string {
 		return "Set LARDER_TOKEN to a token that works, or unset it and run larder login.\n"
 	case unknown:
 		return "Sign in with larder login " + s.client.URL + ", or set LARDER_TOKEN.\n"
+	case refused && refusal.Status == http.StatusNotFound && strings.HasPrefix(refusal.Message, "the repository"):
+		return "larder repositories lists those that you may read, and with --deleted those in the trash.\n"
 	case refused && refusal.Status == http.StatusForbidden:
 		return "larder whoami shows who you are, and larder tokens shows how your token is narrowed.\n"
 	}

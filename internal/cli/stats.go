@@ -20,10 +20,10 @@ type repositoryStats struct {
 	ArtifactsCount int64  `json:"artifacts_count"`
 	SizeBytes      int64  `json:"size_bytes"`
 	DownloadsCount int64  `json:"downloads_count"`
-	Today          int64  `json:"today"`
-	// Daily ends with today, in UTC.
-	Daily [statsDays]int64 `json:"daily"`
-	Trend string           `json:"last_14_days,omitzero"`
+	// Daily ends with today, in UTC. A virtual repository has no days of its own.
+	Today *int64  `json:"today,omitzero"`
+	Daily []int64 `json:"daily,omitzero"`
+	Trend string  `json:"last_14_days,omitzero"`
 }
 
 func (c *statsCommand) Run(s *session) (err error) {
@@ -80,6 +80,10 @@ func statsOf(s *session, name repositoryName, repo registry.Repository) (reposit
 	stats := repositoryStats{
 		Repository: name.String(), Format: repo.Format, ArtifactsCount: repo.ArtifactsCount, SizeBytes: repo.SizeBytes, DownloadsCount: repo.DownloadsCount,
 	}
+	if repo.Kind == registry.Virtual {
+		return stats, nil
+	}
+	stats.Daily = make([]int64, statsDays)
 	days, err := fetchAll[registry.DailyDownloads](s, name.path()+"/downloads")
 	first := time.Now().UTC().AddDate(0, 0, 1-statsDays)
 	for i := range stats.Daily {
@@ -88,8 +92,8 @@ func statsOf(s *session, name repositoryName, repo registry.Repository) (reposit
 			stats.Daily[i] = days[at].Downloads
 		}
 	}
-	if stats.Today = stats.Daily[statsDays-1]; !s.JSON {
-		stats.Trend = sparkline(stats.Daily[:])
+	if stats.Today = &stats.Daily[statsDays-1]; !s.JSON {
+		stats.Trend = sparkline(stats.Daily)
 	}
 	return stats, err
 }
