@@ -72,7 +72,7 @@ func (o options) check() error {
 	if o.passes < 1 || o.duration <= 0 {
 		return errors.New("-passes and -duration must be above zero")
 	}
-	names := []string{accountingRow, collectionRow}
+	names := []string{accountingRow, collectionRow, pagesRow}
 	for _, format := range formats {
 		for _, row := range format.rows {
 			names = append(names, format.rowName(row))
@@ -115,6 +115,11 @@ func run(opts options) (err error) {
 	if opts.chart != "" {
 		if err := os.WriteFile(opts.chart, chart(results), 0o644); err != nil {
 			return err
+		}
+	}
+	if opts.rows.MatchString(pagesRow) {
+		if err := lab.measurePages(ctx, os.Stdout); err != nil {
+			return fmt.Errorf("%s: %w", pagesRow, err)
 		}
 	}
 	if opts.rows.MatchString(collectionRow) {
