@@ -13,7 +13,6 @@ import (
 )
 
 const (
-	maxMatches = 1000
 	// A change is dated before it commits, by its own node's clock. Each search
 	// looks back far enough for the usual one, and now and then for the slowest.
 	usualLag, worstLag = 2 * time.Second, time.Minute
@@ -80,8 +79,8 @@ func closer(a, b match) int {
 	return cmp.Or(strings.Compare(a.name, b.name), cmp.Compare(a.id, b.id))
 }
 
-// find returns the best of the packages that hold every word, and how many do.
-func (l *lexicon) find(ctx context.Context, st *store.Store, words []string, within map[int64]bool) (_ []place, total int64, _ error) {
+// find returns the best keep of the packages that hold every word, and how many do.
+func (l *lexicon) find(ctx context.Context, st *store.Store, words []string, within map[int64]bool, keep int) (_ []place, total int64, _ error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := l.catchUp(ctx, st); err != nil {
@@ -90,8 +89,8 @@ func (l *lexicon) find(ctx context.Context, st *store.Store, words []string, wit
 	var best []match
 	var bar match // Once it is set, what is no closer cannot be among the best.
 	trim := func() {
-		if slices.SortFunc(best, closer); len(best) > maxMatches {
-			best, bar = best[:maxMatches], best[maxMatches]
+		if slices.SortFunc(best, closer); len(best) > keep {
+			best, bar = best[:keep], best[keep]
 		}
 	}
 	for i := range l.entries {
@@ -101,7 +100,7 @@ func (l *lexicon) find(ctx context.Context, st *store.Store, words []string, wit
 		}
 		total++
 		if m := (match{entry, distance(entry.name, words)}); bar.lexiconEntry == nil || closer(m, bar) < 0 {
-			if best = append(best, m); len(best) == 4*maxMatches {
+			if best = append(best, m); len(best) > 4*keep {
 				trim()
 			}
 		}

@@ -5,39 +5,90 @@ import (
 	"strings"
 
 	"github.com/larder-registry/larder/internal/fault"
-	"github.com/larder-registry/larder/internal/store/db"
+	"github.com/larder-registry/larder/internal/names"
+	"github.com/larder-registry/larder/internal/paging"
 )
 
-const maxSearchWords = 16
+const (
+	maxSearchWords = 16
+	maxMatches     = 1000
+)
 
-var likeEscaper = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
+// Query says what a search is to find. Only Text is needed.
+type Query struct {
+	Text       string `query:"q" doc:"Words that the name, description or keywords must all hold."`
+	Format     string `query:"format" doc:"Only packages of this format."`
+	Namespace  string `query:"namespace" doc:"With repository: only what that one holds."`
+	Repository string `query:"repository"`
+}
 
-// Search finds the stored packages whose name, description or keywords hold
-// every word of text, in each source of one kind in turn. It returns up to size
-// names after skip, and how many match.
+// Found is one page of a search.
+type Found struct {
+	paging.Page[ListedPackage]
+	Total int64 `json:"total" doc:"How many match. The list ends after the best 1,000."`
+}
+
+// Search finds stored packages, those whose names match best first.
+func (s *Scene) Search(ctx context.Context, query Query, page paging.Request) (Found, error) {
+	words, err := searchWords(query.Text)
+	if err != nil {
+		return Found{}, err
+	}
+	within, err := s.narrow(ctx, query)
+	if err != nil {
+		return Found{}, err
+	}
+	matches, total, err := s.reg.lexicon.find(ctx, s.reg.store, words, within, maxMatches)
+	if err != nil {
+		return Found{}, err
+	}
+	places, err := paging.Slice(page, matches)
+	if err != nil {
+		return Found{}, err
+	}
+	items, err := s.list(ctx, places.Items)
+	return Found{paging.Page[ListedPackage]{Items: items, Next: places.Next}, total}, err
+}
+
+// narrow returns the ids of the repositories that a search covers.
+func (s *Scene) narrow(ctx context.Context, query Query) (map[int64]bool, error) {
+	within, format := map[int64]bool{}, names.Fold(query.Format)
+	if query.Namespace+query.Repository == "" {
+		for id, at := range s.entrances {
+			within[id] = format == "" || format == at.Format
+		}
+		return within, nil
+	}
+	rd, err := s.reg.Open(ctx, s.caller, Address{query.Namespace, query.Repository, format})
+	if err != nil {
+		return nil, err
+	}
+	for _, repo := range rd.repo.sources() {
+		_, within[repo.id] = s.entrances[repo.id]
+	}
+	return within, nil
+}
+
+// Search is [Scene.Search] for a protocol, in the repository's sources of one
+// kind. It returns up to size names after skip, and how many match.
 func (rd *Reader) Search(ctx context.Context, kind Kind, text string, skip, size int32) (found []string, total int64, _ error) {
-	query, err := searchFor(text)
+	words, err := searchWords(text)
 	if err != nil {
 		return nil, 0, err
 	}
+	within := map[int64]bool{}
 	for _, repo := range rd.repo.sources() {
-		if repo.kind != kind {
-			continue
-		}
-		// At least one row, since the rows carry the count.
-		query.RepositoryID, query.PageSize = repo.id, max(skip+size, 1)
-		rows, err := rd.reg.store.Read.SearchPackages(ctx, query)
-		if err != nil {
-			return nil, 0, err
-		}
-		for _, row := range rows {
-			found = append(found, row.Name)
-		}
-		if len(rows) > 0 {
-			total += rows[0].Total
-		}
+		within[repo.id] = repo.kind == kind
 	}
-	return found[min(len(found), int(skip)):min(len(found), int(skip+size))], total, nil
+	matches, total, err := rd.reg.lexicon.find(ctx, rd.reg.store, words, within, int(skip+size))
+	if err != nil {
+		return nil, 0, err
+	}
+	summaries, err := rd.reg.summarise(ctx, matches[min(len(matches), int(skip)):])
+	for _, summary := range summaries {
+		found = append(found, summary.Name)
+	}
+	return found, total, err
 }
 
 func searchWords(text string) ([]string, error) {
@@ -46,18 +97,4 @@ func searchWords(text string) ([]string, error) {
 		return nil, fault.Invalid.Errorf("a search takes at most %d words and %d bytes", maxSearchWords, maxSearchText)
 	}
 	return words, nil
-}
-
-func searchFor(text string) (db.SearchPackagesParams, error) {
-	words, err := searchWords(text)
-	if err != nil {
-		return db.SearchPackagesParams{}, err
-	}
-	patterns := [][]string{{"%"}}
-	for _, word := range words {
-		patterns = append(patterns, []string{"%" + likeEscaper.Replace(word) + "%"})
-	}
-	first := min(1, len(words))
-	others, err := db.Table(patterns[first+1:])
-	return db.SearchPackagesParams{Phrase: strings.Join(words, " "), FirstPattern: patterns[first][0], Patterns: others}, err
 }

@@ -44,7 +44,8 @@ func openSQLite(folder string) (*sqlite, error) {
 	if err != nil {
 		return nil, err
 	}
-	readers, err := sqlitePool(folder, max(4, runtime.GOMAXPROCS(0)), url.Values{"_pragma": {"query_only(1)"}})
+	// More readers than processors, since those of a large store wait for the disk.
+	readers, err := sqlitePool(folder, max(8, 2*runtime.GOMAXPROCS(0)), url.Values{"_pragma": {"query_only(1)"}})
 	if err != nil {
 		return nil, errors.Join(err, writer.Close())
 	}

@@ -108,7 +108,7 @@ func TestSearch(t *testing.T) {
 		}
 		for query, want := range map[string][]string{
 			"PAD": {"pad", "left-pad", "fill"}, "spaces+pad": {"left-pad"}, "tiny": {"a"}, "%25": {"fill"}, "_": nil,
-			"%C3%BCn%C3%AFcode": {"fill"}, "": {"a", "fill", "left-pad", "pad"},
+			"%C3%BCn%C3%AFcode": {"fill"}, "": {"a", "pad", "fill", "left-pad"},
 		} {
 			found, total := search(query)
 			assert.Equal(t, want, found, query)

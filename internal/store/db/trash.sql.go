@@ -133,8 +133,8 @@ func (q *Queries) ListPendingParts(ctx context.Context, arg ListPendingPartsPara
 const listTrash = `-- name: ListTrash :many
 SELECT v.id, p.name AS package, v.name, v.deleted_at, v.went_along,
     CAST((SELECT COALESCE(SUM(b.size_bytes), 0) FROM files f JOIN blobs b ON b.id = f.blob_id WHERE f.version_id = v.id) AS BIGINT) AS size_bytes
-FROM versions v JOIN packages p ON p.id = v.package_id
-WHERE p.repository_id = $1 AND CAST($2 AS TEXT) IN ('', p.name) AND v.deleted_at <> 0
+FROM versions v CROSS JOIN packages p
+WHERE p.id = v.package_id AND p.repository_id = $1 AND CAST($2 AS TEXT) IN ('', p.name) AND v.deleted_at <> 0
   AND (v.deleted_at < $3 OR v.deleted_at = $3 AND v.id < $4)
 ORDER BY v.deleted_at DESC, v.id DESC LIMIT $5
 `
@@ -156,6 +156,7 @@ type ListTrashRow struct {
 	SizeBytes int64
 }
 
+// CROSS JOIN has SQLite begin with the trash, not with all packages.
 func (q *Queries) ListTrash(ctx context.Context, arg ListTrashParams) ([]ListTrashRow, error) {
 	rows, err := q.db.QueryContext(ctx, listTrash,
 		arg.RepositoryID,

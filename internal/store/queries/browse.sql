@@ -16,15 +16,3 @@ SELECT v.id, v.name, v.series, v.publisher, v.created_at, v.deprecation,
 FROM versions v
 WHERE v.package_id = @package_id AND v.deleted_at = 0 AND v.id < @before
 ORDER BY v.id DESC LIMIT @page_size;
-
--- name: SearchPackages :many
--- Finds the packages whose text matches every LIKE pattern in a JSON object,
--- best names first. The first pattern stands alone because it is far cheaper so.
-SELECT p.name, COUNT(*) OVER () AS total
-FROM packages p
-WHERE p.repository_id = @repository_id
-  AND p.search_text LIKE CAST(@first_pattern AS TEXT) ESCAPE '!'
-  AND NOT EXISTS (SELECT 1 FROM json_each(@patterns) w WHERE p.search_text NOT LIKE (w.value ->> 0) ESCAPE '!')
-  AND EXISTS (SELECT 1 FROM versions v WHERE v.package_id = p.id AND v.deleted_at = 0)
-ORDER BY LOWER(p.name) = CAST(@phrase AS TEXT) DESC, LOWER(p.name) LIKE CAST(@first_pattern AS TEXT) ESCAPE '!' DESC, p.name
-LIMIT @page_size;

@@ -21,10 +21,11 @@ WHERE v.package_id = @package_id AND v.deleted_at <> 0 AND v.changed_revision = 
 ORDER BY v.id;
 
 -- name: ListTrash :many
+-- CROSS JOIN has SQLite begin with the trash, not with all packages.
 SELECT v.id, p.name AS package, v.name, v.deleted_at, v.went_along,
     CAST((SELECT COALESCE(SUM(b.size_bytes), 0) FROM files f JOIN blobs b ON b.id = f.blob_id WHERE f.version_id = v.id) AS BIGINT) AS size_bytes
-FROM versions v JOIN packages p ON p.id = v.package_id
-WHERE p.repository_id = @repository_id AND CAST(@package AS TEXT) IN ('', p.name) AND v.deleted_at <> 0
+FROM versions v CROSS JOIN packages p
+WHERE p.id = v.package_id AND p.repository_id = @repository_id AND CAST(@package AS TEXT) IN ('', p.name) AND v.deleted_at <> 0
   AND (v.deleted_at < @before_at OR v.deleted_at = @before_at AND v.id < @before_id)
 ORDER BY v.deleted_at DESC, v.id DESC LIMIT @page_size;
 
