@@ -99,6 +99,10 @@ func gradleFile(home Home) string {
 }
 
 func mergeGradle(f *file, t Target) error {
+	// Java would join a new line to one that ends in a backslash, as a Windows folder may.
+	if last := strings.TrimSuffix(f.text, f.newline); strings.HasSuffix(last, `\`) {
+		f.text = last + f.newline + f.newline
+	}
 	f.setLines(gradleSettings(t))
 	return nil
 }

@@ -36,6 +36,7 @@ func TestMergeLeavesTheRestAlone(t *testing.T) {
 			"pnpm", "registry=old\n[section]\nregistry=kept\n",
 			"registry=https://r.test:8443/main/npm/my-lib/\n//r.test:8443/main/npm/my-lib/:_authToken=lrd_new\n[section]\nregistry=kept\n",
 		},
+		{"gradle", "home=C:\\jdk\\\n", "home=C:\\jdk\\\n\nlarderMainMyLibUsername=token\nlarderMainMyLibPassword=lrd_new\n"},
 		{"gradle", "# caf\xe9\nlarderMainMyLibPassword=old\n", "# caf\xe9\nlarderMainMyLibPassword=lrd_new\nlarderMainMyLibUsername=token\n"},
 		{"docker", "{\n\t\"z\": 1.0\n}\n", "{\n\t\"auths\": {" + dockerEntry + "},\n\t\"z\": 1.0\n}\n"},
 		{"docker", "{\n\t\"auths\": {}\n}", "{\n\t\"auths\": {\n\t\t" + dockerEntry + "\n\t}\n}"},

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -35,9 +36,6 @@ func mergeYarn(f *file, t Target) error {
 	}
 	if t.insecure() {
 		err = cmp.Or(err, f.includeInYAML("unsafeHttpWhitelist", (&url.URL{Host: t.host()}).Hostname()))
-	}
-	if err == nil {
-		_, err = f.parseYAML()
 	}
 	return err
 }
@@ -73,8 +71,44 @@ func member(mapping *yaml.Node, name string) (key, value *yaml.Node) {
 	return nil, nil
 }
 
+// cutYAML returns the value at a path, and all else that the file means.
+func (f *file) cutYAML(path []string) (value any, rest map[string]any, _ error) {
+	err := yaml.Unmarshal([]byte(strings.TrimSuffix(f.text, "\n")+"\n"), &rest)
+	if rest == nil {
+		rest = map[string]any{}
+	}
+	mapping, last := rest, len(path)-1
+	for _, name := range path[:last] {
+		inner, _ := mapping[name].(map[string]any)
+		if inner == nil {
+			inner = map[string]any{}
+		}
+		mapping[name], mapping = inner, inner
+	}
+	value = mapping[path[last]]
+	delete(mapping, path[last])
+	return value, rest, err
+}
+
+// checkedEdit fails unless an edit puts a word in the value at a path, and changes
+// nothing else. YAML has too many spellings to foresee each that would mislead it.
+func (f *file) checkedEdit(path []string, word string, edit func() error) error {
+	_, before, err := f.cutYAML(path)
+	if err = cmp.Or(edit(), err); err != nil {
+		return err
+	}
+	if value, after, err := f.cutYAML(path); err != nil || !strings.Contains(fmt.Sprint(value), word) || !reflect.DeepEqual(before, after) {
+		return errYAMLShape
+	}
+	return nil
+}
+
 // setYAML gives a value of one line to a member of the mapping at a path.
 func (f *file) setYAML(path []string, name, text string) error {
+	return f.checkedEdit(append(slices.Clip(path), name), strings.Trim(text, `["]`), func() error { return f.spliceYAML(path, name, text) })
+}
+
+func (f *file) spliceYAML(path []string, name, text string) error {
 	mapping, err := f.parseYAML()
 	if err != nil {
 		return err
@@ -105,6 +139,10 @@ func (f *file) setYAML(path []string, name, text string) error {
 
 // includeInYAML makes a list at the top level hold an item.
 func (f *file) includeInYAML(name, item string) error {
+	return f.checkedEdit([]string{name}, item, func() error { return f.spliceYAMLItem(name, item) })
+}
+
+func (f *file) spliceYAMLItem(name, item string) error {
 	mapping, err := f.parseYAML()
 	if err != nil {
 		return err
@@ -113,11 +151,11 @@ func (f *file) includeInYAML(name, item string) error {
 	switch list = cmp.Or(list, &yaml.Node{Tag: "!!null"}); {
 	case slices.ContainsFunc(list.Content, func(n *yaml.Node) bool { return n.Value == item }):
 	case list.Tag == "!!null", list.Kind == yaml.SequenceNode && len(list.Content) == 0:
-		return f.setYAML(nil, name, fmt.Sprintf("[%q]", item))
+		return f.spliceYAML(nil, name, fmt.Sprintf("[%q]", item))
 	case list.Kind != yaml.SequenceNode || list.Anchor != "":
 		return errYAMLShape
 	case list.Style == yaml.FlowStyle:
-		inside := f.lineStart(list.Line) + list.Column
+		inside := min(f.lineStart(list.Line)+list.Column, len(f.text))
 		f.splice(inside, inside, fmt.Sprintf("%q, ", item))
 	default:
 		f.insertLines(list.Line, list.Column, fmt.Sprintf("- %q", item))
