@@ -15,6 +15,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/larder-registry/larder/internal/durable"
+	"github.com/larder-registry/larder/internal/textfile"
 )
 
 // Default is the folder that is used when none is named.
@@ -86,11 +87,11 @@ func (d Dir) RunningServer() (string, error) {
 
 // Read returns an entry's one line of text, or "" if there is no such entry.
 func (d Dir) Read(entry Entry) (string, error) {
-	text, err := os.ReadFile(d.Path(entry))
+	text, err := textfile.Read(d.Path(entry))
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}
-	return strings.Trim(string(text), " \t\r\n\ufeff"), err
+	return strings.TrimSpace(text), err
 }
 
 // Write durably sets an entry to one line of text, which only its owner can read.

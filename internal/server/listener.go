@@ -9,6 +9,8 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/larder-registry/larder/internal/textfile"
 )
 
 const (
@@ -26,7 +28,7 @@ type Listener struct {
 func Listen(ctx context.Context, address, certFile, keyFile string) (*Listener, error) {
 	var l Listener
 	if certFile != "" {
-		certificate, err := tls.LoadX509KeyPair(certFile, keyFile)
+		certificate, err := loadCertificate(certFile, keyFile)
 		if err != nil {
 			return nil, fmt.Errorf("load the TLS certificate: %w", err)
 		}
@@ -38,6 +40,15 @@ func Listen(ctx context.Context, address, certFile, keyFile string) (*Listener, 
 	}
 	l.socket, _ = socket.(*net.TCPListener)
 	return &l, nil
+}
+
+func loadCertificate(certFile, keyFile string) (tls.Certificate, error) {
+	chain, chainErr := textfile.Read(certFile)
+	key, keyErr := textfile.Read(keyFile)
+	if err := errors.Join(chainErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair([]byte(chain), []byte(key))
 }
 
 // URL returns the address under which this machine reaches the listener.

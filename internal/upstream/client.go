@@ -3,17 +3,16 @@
 package upstream
 
 import (
-	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"time"
 
 	"github.com/larder-registry/larder/internal/httpx"
+	"github.com/larder-registry/larder/internal/textfile"
 )
 
 // Options configure a [Client].
@@ -70,7 +69,7 @@ func loadRoots(file string) (*x509.CertPool, error) {
 	if file == "" {
 		return nil, nil
 	}
-	text, err := os.ReadFile(file)
+	text, err := textfile.Read(file)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +77,7 @@ func loadRoots(file string) (*x509.CertPool, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !roots.AppendCertsFromPEM(bytes.TrimPrefix(text, []byte("\ufeff"))) {
+	if !roots.AppendCertsFromPEM([]byte(text)) {
 		return nil, fmt.Errorf("%s holds no PEM certificate", file)
 	}
 	return roots, nil
