@@ -9,8 +9,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"regexp"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -26,8 +24,6 @@ const (
 	// usualTokenLife applies when a token server names none, as its specification says.
 	usualTokenLife = 60 * time.Second
 )
-
-var challengeParameter = regexp.MustCompile(`(\w+)=(?:"([^"]*)"|([^\s,]+))`)
 
 // Credentials sign in to an upstream: a name and password, or a token.
 type Credentials struct {
@@ -94,14 +90,7 @@ func (s *signIn) takeChallenge(response *http.Response) bool {
 	if response.StatusCode != http.StatusUnauthorized || !sameOrigin(response.Request.URL, s.base) {
 		return false
 	}
-	for _, challenge := range response.Header.Values("WWW-Authenticate") {
-		if scheme, _, _ := strings.Cut(challenge, " "); !strings.EqualFold(scheme, "Bearer") {
-			continue
-		}
-		parameters := map[string]string{}
-		for _, match := range challengeParameter.FindAllStringSubmatch(challenge, -1) {
-			parameters[strings.ToLower(match[1])] = match[2] + match[3]
-		}
+	for _, parameters := range bearerChallenges(response.Header.Values("WWW-Authenticate")) {
 		if realm, err := url.Parse(parameters["realm"]); err == nil && realm.Host != "" {
 			s.realm.Store(withQuery(realm, "service", parameters["service"]))
 			return true

@@ -98,9 +98,7 @@ func readPOM(ctx context.Context, s *registry.Specimen) (p pom, _ error) {
 	if err != nil {
 		return p, err
 	}
-	decoder := newDecoder(bytes.NewReader(body))
-	decoder.Entity = xml.HTMLEntity // Maven's own parser knows these.
-	if err := decoder.Decode(&p); err != nil {
+	if err := newDecoder(bytes.NewReader(body)).Decode(&p); err != nil {
 		return pom{}, fault.Invalid.Errorf("%s cannot be read as XML: %.200v", s.Files[i].Path, err)
 	}
 	return p, nil

@@ -29,6 +29,7 @@ func newDecoder(body io.Reader) *xml.Decoder {
 	b := &boundedXML{body: transform.NewReader(body, unicode.BOMOverride(transform.Nop))}
 	b.decoder = xml.NewDecoder(b)
 	b.decoder.CharsetReader = decodeCharset
+	b.decoder.Entity = xml.HTMLEntity // Maven's own parser knows these.
 	return xml.NewTokenDecoder(b)
 }
 
