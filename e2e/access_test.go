@@ -26,6 +26,8 @@ const (
 	imageManifest = `{"schemaVersion":2,"config":{"digest":"{config}","size":2}}`
 )
 
+var allRoutes = append(slices.Concat(pages...), routes...)
+
 // world is a node with something of everything, and the state of one walk through the routes.
 type world struct {
 	admin  apptest.Client
@@ -46,14 +48,14 @@ func (w *world) fill(text string) string {
 	).Replace(text)
 }
 
-func (w *world) call(authorization, call string) apptest.Response {
+func (w *world) call(c caller, call string) apptest.Response {
 	method, rest, _ := strings.Cut(w.fill(call), " ")
 	address, body, _ := strings.Cut(rest, " ")
-	return w.admin.Do(method, address, []byte(body), "Authorization", authorization)
+	return w.admin.Do(method, address, []byte(body), "Authorization", c.authorization, "Cookie", c.cookie, "Content-Type", "application/x-www-form-urlencoded")
 }
 
 func (w *world) must(status int, call string) apptest.Response {
-	return w.call("Bearer "+w.admin.Token, call).Want(status)
+	return w.call(caller{authorization: "Bearer " + w.admin.Token}, call).Want(status)
 }
 
 func field(answer apptest.Response, name string) string {
@@ -126,25 +128,30 @@ func newWorld(t *testing.T, databaseURL string, public bool) (*world, *rig.Larde
 	return w, node
 }
 
+func (rt route) verdict(c caller, public bool) int {
+	switch {
+	case strings.HasPrefix(rt.name, "web"):
+		return pageVerdict(rt.rule, c, public)
+	case strings.HasPrefix(rt.name, "api") && c.ticket:
+		return http.StatusUnauthorized
+	}
+	return rt.rule(c, public)
+}
+
 // walk sends a route's call as each caller. Those who are refused come first, so
 // that the first success shows that they have used nothing up.
 func (w *world) walk(t *testing.T, rt route, callers []caller) {
-	verdict := func(c caller) int {
-		if c.ticket && strings.HasPrefix(rt.name, "api") {
-			return http.StatusUnauthorized
-		}
-		return rt.rule(c, w.public)
-	}
+	verdict := func(c caller) int { return rt.verdict(c, w.public) }
 	prepare := func() {
 		if w.n++; rt.given != nil {
 			rt.given(w)
 		}
 	}
 	check := func(c caller, want int) {
-		answer := w.call(c.authorization, rt.call)
+		answer := w.call(c, rt.call)
 		assert.Equal(t, want, answer.Status, "%s with %s: %.300s", rt.call, c.name, answer.Body)
-		if target, isRead := strings.CutPrefix(rt.call, "GET "); isRead {
-			assert.Equal(t, want, w.call(c.authorization, "HEAD "+target).Status, "HEAD %s with %s", target, c.name)
+		if target, isRead := strings.CutPrefix(rt.call, "GET "); isRead && !strings.HasPrefix(rt.name, "web") {
+			assert.Equal(t, want, w.call(c, "HEAD "+target).Status, "HEAD for %s with %s", rt.call, c.name)
 		}
 		if want == http.StatusUnauthorized {
 			assert.NotEmpty(t, answer.Header.Get("WWW-Authenticate"), "%s with %s", rt.call, c.name)
@@ -167,7 +174,7 @@ func (w *world) walk(t *testing.T, rt route, callers []caller) {
 	}
 	assert.Equal(t, string(lastDeed), string(w.must(200, "GET {api}/audit?limit=1").Body), "a refusal of %s changed something", rt.call)
 	for _, c := range callers {
-		if verdict(c) == allowed {
+		if verdict(c) == allowed && rt.status != notTried {
 			check(c, rt.status)
 			prepare()
 		}
@@ -196,7 +203,7 @@ func TestEveryRouteWithEveryCaller(t *testing.T) {
 			}
 			w, node := newWorld(t, databaseURL, public)
 			callers := w.makeCallers()
-			for _, rt := range routes {
+			for _, rt := range allRoutes {
 				w.walk(t, rt, callers)
 			}
 			w.requireDiscreet(t, string(w.must(200, "GET /metrics").Body), "a metric")
@@ -222,7 +229,7 @@ func TestTheTableOfAccessHasEveryRoute(t *testing.T) {
 		}
 	}
 	walked := map[string]bool{}
-	for _, rt := range routes {
+	for _, rt := range allRoutes {
 		walked[rt.name] = true
 	}
 	require.ElementsMatch(t, served, slices.Collect(maps.Keys(walked)), "list A is the server's, and list B the table's")

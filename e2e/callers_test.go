@@ -14,9 +14,13 @@ import (
 // A caller is one way of coming to the server, and what the manual says that it is worth in the namespace "main".
 type caller struct {
 	name, authorization string
+	// cookie is a browser's session with the same credentials.
+	cookie string
 	// role applies to the whole namespace, or to one repository if only is set.
 	role auth.Role
 	only string
+	// elsewhere is set for an admin of another namespace.
+	elsewhere bool
 	// An administrator is one of the instance. A dead credential is wrong or has ended.
 	administrator, metrics, ticket, dead bool
 }
@@ -71,7 +75,7 @@ func (w *world) makeCallers() []caller {
 		{name: "a disabled user", authorization: user("disabled", "main", `"role":"admin"`), dead: true},
 
 		{name: "no role", authorization: user("stranger", "", "")},
-		{name: "another namespace's admin", authorization: user("neighbour", "other", `"role":"admin"`)},
+		{name: "another namespace's admin", authorization: user("neighbour", "other", `"role":"admin"`), elsewhere: true},
 		{name: "one repository's admin", authorization: user("tenant", "main", `"role":"admin","repository":"maven"`), role: auth.Admin, only: "maven"},
 		{name: "a viewer", authorization: user("viewer", "main", `"role":"viewer"`), role: auth.Viewer},
 		{name: "a contributor", authorization: user("contributor", "main", `"role":"contributor"`), role: auth.Contributor},
@@ -81,16 +85,16 @@ func (w *world) makeCallers() []caller {
 
 		{name: "an administrator", authorization: bearer(""), role: auth.Admin, administrator: true},
 		{name: "an administrator's ticket", authorization: ticket(admin.Token), role: auth.Admin, ticket: true},
-		{name: "a token narrowed to another namespace", authorization: bearer(`,"namespace":"other"`)},
+		{name: "a token narrowed to another namespace", authorization: bearer(`,"namespace":"other"`), elsewhere: true},
 		{name: "a token narrowed to the namespace", authorization: bearer(`,"namespace":"main"`), role: auth.Admin},
 		{name: "a token narrowed to a repository", authorization: bearer(`,"namespace":"main","repository":"npm"`), role: auth.Admin, only: "npm"},
 		{name: "a token narrowed to viewing", authorization: bearer(`,"role":"viewer"`), role: auth.Viewer},
 		{name: "a token narrowed to metrics", authorization: bearer(`,"metrics_only":true`), metrics: true},
 	}
-	for _, c := range callers { // So that what ends has been cached.
-		admin.Get("/v2/", "Authorization", c.authorization)
-	}
 	admin.API(http.MethodPatch, "/users/contributor", `{"password":%q}`, password).Want(http.StatusOK)
+	for i, c := range callers { // What is about to end is then cached, too.
+		callers[i].cookie = w.signIn(c)
+	}
 	admin.API(http.MethodPatch, "/users/disabled", `{"disabled":true}`).Want(http.StatusOK)
 	admin.API(http.MethodDelete, fmt.Sprintf("/tokens/%d", revoked.ID), "").Want(http.StatusNoContent)
 	time.Sleep(2 * time.Millisecond)
