@@ -16,7 +16,10 @@ import (
 	"github.com/larder-registry/larder/internal/store/db"
 )
 
-const maxDetail = 4000
+const (
+	maxDetail = 4000
+	stretch   = 10_000
+)
 
 // Action is what was done, as "thing.verb".
 type Action string
@@ -105,18 +108,39 @@ func List(ctx context.Context, st *store.Store, namespaceID, repositoryID int64,
 	if !names.Storable(actor + action) {
 		return paging.Page[Entry]{}, fault.Invalid.Errorf("a name cannot hold control characters")
 	}
-	if namespaceID == 0 {
-		return paging.List(f.Request, func(before int64, size int32) ([]db.AuditEntriesRow, error) {
-			return st.Read.AuditEntries(ctx, db.AuditEntriesParams{Before: cmp.Or(before, math.MaxInt64), Actor: actor, Action: action, PageSize: size})
-		}, show)
+	// A filter looks through one stretch for each page, which may then be short or empty.
+	var oldest int64
+	page, err := paging.List(f.Request, func(before int64, size int32) (_ []db.AuditEntriesRow, err error) {
+		before = cmp.Or(before, math.MaxInt64)
+		if actor+action != "" {
+			oldest, err = st.Read.AuditEntryBack(ctx, db.AuditEntryBackParams{NamespaceID: namespaceID, RepositoryID: repositoryID, Before: before, Steps: stretch})
+		}
+		switch {
+		case err != nil:
+			return nil, err
+		case repositoryID != 0:
+			return asEntries(st.Read.RepositoryAuditEntries(ctx, db.RepositoryAuditEntriesParams{
+				RepositoryID: repositoryID, Before: before, Oldest: oldest, Actor: actor, Action: action, PageSize: size,
+			}))
+		case namespaceID != 0:
+			return asEntries(st.Read.NamespaceAuditEntries(ctx, db.NamespaceAuditEntriesParams{
+				NamespaceID: namespaceID, Before: before, Oldest: oldest, Actor: actor, Action: action, PageSize: size,
+			}))
+		}
+		return st.Read.AuditEntries(ctx, db.AuditEntriesParams{Before: before, Oldest: oldest, Actor: actor, Action: action, PageSize: size})
+	}, show)
+	if err == nil && page.Next == "" && oldest != 0 {
+		page.Next, err = paging.Cursor(oldest)
 	}
-	return paging.List(f.Request,
-		func(before int64, size int32) ([]db.NamespaceAuditEntriesRow, error) {
-			return st.Read.NamespaceAuditEntries(ctx, db.NamespaceAuditEntriesParams{
-				NamespaceID: namespaceID, RepositoryID: repositoryID, Before: cmp.Or(before, math.MaxInt64), Actor: actor, Action: action, PageSize: size,
-			})
-		},
-		func(row db.NamespaceAuditEntriesRow) (int64, Entry, bool) { return show(db.AuditEntriesRow(row)) })
+	return page, err
+}
+
+func asEntries[Row db.NamespaceAuditEntriesRow | db.RepositoryAuditEntriesRow](rows []Row, err error) ([]db.AuditEntriesRow, error) {
+	entries := make([]db.AuditEntriesRow, len(rows))
+	for i, row := range rows {
+		entries[i] = db.AuditEntriesRow(row)
+	}
+	return entries, err
 }
 
 func show(row db.AuditEntriesRow) (int64, Entry, bool) {

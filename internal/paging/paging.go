@@ -60,8 +60,7 @@ func List[K string | int64, Row, T any](
 				continue
 			}
 			if len(page.Items) == int(req.Limit) {
-				text, err := json.Marshal(lastShown)
-				page.Next = base64.RawURLEncoding.EncodeToString(text)
+				page.Next, err = Cursor(lastShown)
 				return page, err
 			}
 			page.Items, lastShown = append(page.Items, item), key
@@ -70,6 +69,12 @@ func List[K string | int64, Row, T any](
 			return page, nil
 		}
 	}
+}
+
+// Cursor returns the one under which a [List] goes on after a key.
+func Cursor[K string | int64](key K) (string, error) {
+	text, err := json.Marshal(key)
+	return base64.RawURLEncoding.EncodeToString(text), err
 }
 
 // Slice cuts one page out of a list that is at hand in full. Its cursor is a position.

@@ -1,5 +1,7 @@
 package registry
 
+import "fmt"
+
 // Description is what a format tells people about a version. Nearly all of it
 // is the publisher's text, and none of it is to be trusted.
 type Description struct {
@@ -70,3 +72,13 @@ const (
 	SBOM          = "SBOM"
 	OtherArtifact = "artifact"
 )
+
+func (d *Description) bound() {
+	if max(len(d.Keywords), len(d.Dependencies), len(d.Platforms), len(d.Layers), len(d.Attachments)) > maxInspected {
+		d.Problem = fmt.Sprintf("only the first %d of each list are shown", maxInspected)
+	}
+	d.Keywords, d.Dependencies, d.Platforms = head(d.Keywords), head(d.Dependencies), head(d.Platforms)
+	d.Layers, d.Attachments = head(d.Layers), head(d.Attachments)
+}
+
+func head[T any](list []T) []T { return list[:min(len(list), maxInspected)] }

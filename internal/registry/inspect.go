@@ -7,10 +7,15 @@ import (
 	"github.com/larder-registry/larder/internal/fault"
 	"github.com/larder-registry/larder/internal/store"
 	"github.com/larder-registry/larder/internal/store/db"
+	"github.com/larder-registry/larder/internal/units"
 )
 
-// maxInspected bounds the files and the attachments that are shown of one version.
-const maxInspected = 500
+const (
+	// maxInspected bounds each list that is shown of one version.
+	maxInspected = 500
+	// maxInspectedFile bounds what is parsed anew for each view.
+	maxInspectedFile units.Bytes = 512 << 10
+)
 
 // VersionDetails is all that is known of one version.
 type VersionDetails struct {
@@ -64,8 +69,8 @@ func (s *Specimen) Read(ctx context.Context, path string) ([]byte, error) {
 	if err != nil {
 		return nil, h.orMissing(err, h.name, "stored file", path)
 	}
-	if err := h.reg.Limits.Manifest.Check(file.Size); err != nil {
-		return nil, err
+	if units.Bytes(file.Size) > maxInspectedFile {
+		return nil, fault.TooLarge.Errorf("%s is larger than the %s that are read for a description", path, maxInspectedFile)
 	}
 	return h.Read(ctx, file)
 }
@@ -121,6 +126,7 @@ func (rd *Reader) Inspect(ctx context.Context, server, pkg, version string) (Ver
 	// What is withheld from clients is not read out to people either.
 	if describe := rd.repo.format.Describe; describe != nil && details.Withheld == "" {
 		details.Description, err = describe(ctx, specimen)
+		details.bound()
 	}
 	// A version whose own files are odd, damaged or not cached must still have its page.
 	if known, ok := errors.AsType[*fault.Error](err); ok {
@@ -143,7 +149,7 @@ func (s *Specimen) gather(ctx context.Context) error {
 	if err != nil || len(attached) == 0 {
 		return err
 	}
-	attached = attached[:min(len(attached), maxInspected)]
+	attached = attached[max(len(attached)-maxInspected, 0):]
 	ids := make([]int64, len(attached))
 	for i, version := range attached {
 		ids[i] = version.id

@@ -64,11 +64,50 @@ func (rd *Reader) Packages(ctx context.Context, order Order, page paging.Request
 			})
 		},
 		func(p place) (string, place, bool) { return p.cursor, p, true })
+	if err == nil && len(rd.repo.sources()) > 1 {
+		places.Items, err = rd.unshadowed(ctx, places.Items, order)
+	}
 	if err != nil {
 		return paging.Page[PackageSummary]{}, err
 	}
 	items, err := rd.reg.summarise(ctx, places.Items)
 	return paging.Page[PackageSummary]{Items: items, Next: places.Next}, err
+}
+
+// unshadowed lets one member stand for each name, as [Reader.Summary] would. By
+// name it takes the others' place. In any other order it has one of its own.
+func (rd *Reader) unshadowed(ctx context.Context, places []place, order Order) ([]place, error) {
+	var pairs [][]int64
+	for _, p := range places {
+		for _, member := range rd.repo.members {
+			pairs = append(pairs, []int64{p.id, member.id})
+		}
+	}
+	table, err := db.Table(pairs)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := rd.reg.store.Read.Namesakes(ctx, table)
+	precedence := func(row db.NamesakesRow) int {
+		i := slices.IndexFunc(rd.repo.members, func(member *repository) bool { return member.id == row.RepositoryID })
+		if _, merged := rd.repo.settings.MergeUpstream.Match(row.Name); !merged && rd.repo.members[i].kind == Remote {
+			return i + len(rd.repo.members)
+		}
+		return i
+	}
+	first := map[int64]db.NamesakesRow{}
+	for _, row := range rows {
+		if other, seen := first[row.ID]; !seen || precedence(row) < precedence(other) {
+			first[row.ID] = row
+		}
+	}
+	var kept []place
+	for _, p := range places {
+		if id := first[p.id].NamesakeID; id == p.id || order == ByName {
+			kept = append(kept, place{id: id})
+		}
+	}
+	return kept, err
 }
 
 func (reg *Registry) placesAfter(ctx context.Context, repositoryID int64, order Order, after string, size int32) (places []place, _ error) {

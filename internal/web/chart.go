@@ -14,7 +14,8 @@ type chart struct {
 	First, Middle, Last string
 	// Slot is the width of one day, and Width that of its bar.
 	Slot, Width string
-	Export      string
+	// Export is the address of the figures, and Of says whose they are, where that is not plain.
+	Export, Of string
 }
 
 type bar struct {

@@ -89,12 +89,16 @@ func (v *visit) pkg() (err error) {
 		return err
 	}
 	p.Chart = newChart(history, v.within("/downloads.csv", "package", name, "version", version))
+	if p.Chart.Of = "this version"; version == "" {
+		p.Chart.Of = "all versions"
+	}
 	for _, recipe := range p.Install {
 		p.RecipeTabs = append(p.RecipeTabs, snippetTab{Name: recipe.Client, Snippets: []snippet{{Text: recipe.Text}}})
 	}
 	switch {
 	case p.Tab == "versions":
 		p.Versions, err = v.repo.Versions(v.ctx, name, v.page())
+		groupParts(p.Versions.Items)
 	case p.Tab == "" && p.Readme != "":
 		p.Rendered, err = v.readmes.render(v.ctx, p.Readme)
 		p.ReadmeCut = len(p.Readme) > maxReadme
@@ -103,6 +107,21 @@ func (v *visit) pkg() (err error) {
 		return err
 	}
 	return show(v, "package", name, p)
+}
+
+// groupParts moves each image and signature below the version that it belongs to, if that is listed.
+func groupParts(versions []registry.VersionSummary) {
+	position := map[string]int{}
+	for i, version := range versions {
+		position[version.Version] = 2 * i
+	}
+	place := func(version registry.VersionSummary) int {
+		if owner, listed := position[version.BelongsTo]; listed {
+			return owner + 1
+		}
+		return position[version.Version]
+	}
+	slices.SortStableFunc(versions, func(a, b registry.VersionSummary) int { return place(a) - place(b) })
 }
 
 // file hands over a file, since a protocol's own routes know nothing of sessions.

@@ -14,6 +14,7 @@ import (
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/extension"
 	markup "github.com/yuin/goldmark/renderer/html"
+	"github.com/yuin/goldmark/text"
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 
@@ -41,21 +42,28 @@ func newReadmes() readmes {
 
 // render returns a README as HTML that can do nothing but be read.
 func (r readmes) render(ctx context.Context, source string) (template.HTML, error) {
-	text := strings.TrimPrefix(names.Excerpt(source, maxReadme), "\ufeff")
-	return r.rendered.Get(ctx, sha256.Sum256([]byte(text)), 0, func(context.Context) (template.HTML, error) {
-		page, err := markdown(text)
+	source = strings.TrimPrefix(names.Excerpt(source, maxReadme), "\ufeff")
+	return r.rendered.Get(ctx, sha256.Sum256([]byte(source)), 0, func(context.Context) (template.HTML, error) {
+		page, err := markdown(source)
 		if err != nil {
-			page = "<pre>" + html.EscapeString(text) + "</pre>"
+			page = `<p class="soft">This README is too intricate to format, so here is its source.</p><pre>` + html.EscapeString(source) + "</pre>"
 		}
 		return template.HTML(page), nil
 	})
 }
 
-func markdown(text string) (string, error) {
-	var raw bytes.Buffer
+func markdown(source string) (string, error) {
+	if effort(source) > maxEffort {
+		return "", errIntricate
+	}
 	converter := goldmark.New(goldmark.WithRendererOptions(markup.WithUnsafe()), goldmark.WithExtensions(
 		extension.Linkify, extension.Strikethrough, extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute))))
-	if err := converter.Convert([]byte(text), &raw); err != nil {
+	document := converter.Parser().Parse(text.NewReader([]byte(source)))
+	if linkBytes(document) > maxRendered {
+		return "", errIntricate
+	}
+	var raw bytes.Buffer
+	if err := converter.Renderer().Render(&raw, []byte(source), document); err != nil {
 		return "", err
 	}
 	// The sanitiser leaves end tags as they come, and a stray one would close the page's own.
@@ -70,6 +78,9 @@ func markdown(text string) (string, error) {
 		}
 		if err := html.Render(&page, node); err != nil {
 			return "", err
+		}
+		if page.Len() > maxRendered {
+			return "", errIntricate
 		}
 	}
 	return page.String(), nil

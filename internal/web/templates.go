@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -60,7 +61,7 @@ func (s *site) functions() template.FuncMap {
 		"asset":  func(name string) string { return assets[name] },
 		"script": func() template.JS { return template.JS(script) },
 
-		"count": humanize.Comma, "plural": plural, "ago": ago, "short": short, "webAddress": webAddress, "share": share,
+		"count": humanize.Comma, "plural": plural, "ago": ago, "short": short, "label": label, "webAddress": webAddress, "share": share,
 		"size":     func(n int64) string { return units.Bytes(n).String() },
 		"quota":    func(n int64) string { return setting(units.Bytes(n)) },
 		"duration": setting[units.Duration], "number": setting[int],
@@ -102,11 +103,13 @@ func plural(n int64, thing string) string {
 
 // ago words a time in the past or the future, with the exact one at hand.
 func ago(t time.Time) template.HTML {
+	t = t.UTC()
 	words := humanize.Time(t)
 	if time.Since(t).Abs() < time.Minute {
 		words = "just now"
+	} else if time.Until(t) > 24*time.Hour {
+		words = t.Format("on 2 Jan 2006")
 	}
-	t = t.UTC()
 	return template.HTML(`<time datetime="` + t.Format(time.RFC3339) + `" title="` + t.Format(time.DateTime) + ` UTC">` + words + `</time>`)
 }
 
@@ -114,6 +117,16 @@ var longDigest = regexp.MustCompile(`(sha\d+:[0-9a-f]{12})[0-9a-f]{52,}`)
 
 // short abbreviates the digests in a text.
 func short(text string) string { return longDigest.ReplaceAllString(text, "$1") }
+
+// label is what people call a version: one that is named by a digest goes by its most telling tag.
+func label(version string, tags []string) string {
+	if len(tags) == 0 || !longDigest.MatchString(version) {
+		return short(version)
+	}
+	return slices.MaxFunc(tags, func(a, b string) int {
+		return len(strings.TrimPrefix(a, "latest")) - len(strings.TrimPrefix(b, "latest"))
+	})
+}
 
 // webAddress returns the text to show for a link, or nothing if value is not one.
 func webAddress(value string) string {

@@ -9,13 +9,14 @@ import (
 
 const auditEntries = `-- name: AuditEntries :many
 SELECT a.id, a.namespace_id, a.repository_id, a.repository, a.actor, a.token_id, a.action, a.target, a.detail, COALESCE(n.name, '') AS namespace FROM audit_log a LEFT JOIN namespaces n ON n.id = a.namespace_id
-WHERE a.id < $1
-  AND CAST($2 AS TEXT) IN ('', a.actor) AND CAST($3 AS TEXT) IN ('', a.action)
-ORDER BY a.id DESC LIMIT $4
+WHERE a.id < $1 AND a.id >= $2
+  AND CAST($3 AS TEXT) IN ('', a.actor) AND CAST($4 AS TEXT) IN ('', a.action)
+ORDER BY a.id DESC LIMIT $5
 `
 
 type AuditEntriesParams struct {
 	Before   int64
+	Oldest   int64
 	Actor    string
 	Action   string
 	PageSize int32
@@ -29,6 +30,7 @@ type AuditEntriesRow struct {
 func (q *Queries) AuditEntries(ctx context.Context, arg AuditEntriesParams) ([]AuditEntriesRow, error) {
 	rows, err := q.db.QueryContext(ctx, auditEntries,
 		arg.Before,
+		arg.Oldest,
 		arg.Actor,
 		arg.Action,
 		arg.PageSize,
@@ -63,6 +65,36 @@ func (q *Queries) AuditEntries(ctx context.Context, arg AuditEntriesParams) ([]A
 		return nil, err
 	}
 	return items, nil
+}
+
+const auditEntryBack = `-- name: AuditEntryBack :one
+SELECT CAST(COALESCE(CASE
+    WHEN CAST($1 AS BIGINT) <> 0 THEN
+        (SELECT a.id FROM audit_log a WHERE a.repository_id = $1 AND a.id < $2 ORDER BY a.id DESC LIMIT 1 OFFSET $3)
+    WHEN CAST($4 AS BIGINT) <> 0 THEN
+        (SELECT a.id FROM audit_log a WHERE a.namespace_id = $4 AND a.id < $2 ORDER BY a.id DESC LIMIT 1 OFFSET $3)
+    ELSE (SELECT a.id FROM audit_log a WHERE a.id < $2 ORDER BY a.id DESC LIMIT 1 OFFSET $3)
+END, 0) AS BIGINT)
+`
+
+type AuditEntryBackParams struct {
+	RepositoryID int64
+	Before       int64
+	Steps        int32
+	NamespaceID  int64
+}
+
+// The entry of a place that lies some steps before an id, or zero.
+func (q *Queries) AuditEntryBack(ctx context.Context, arg AuditEntryBackParams) (int64, error) {
+	row := q.db.QueryRowContext(ctx, auditEntryBack,
+		arg.RepositoryID,
+		arg.Before,
+		arg.Steps,
+		arg.NamespaceID,
+	)
+	var column_1 int64
+	err := row.Scan(&column_1)
+	return column_1, err
 }
 
 const auditLogSkips = `-- name: AuditLogSkips :one
@@ -138,18 +170,18 @@ func (q *Queries) LastAuditEntry(ctx context.Context) (int64, error) {
 
 const namespaceAuditEntries = `-- name: NamespaceAuditEntries :many
 SELECT a.id, a.namespace_id, a.repository_id, a.repository, a.actor, a.token_id, a.action, a.target, a.detail, COALESCE(n.name, '') AS namespace FROM audit_log a LEFT JOIN namespaces n ON n.id = a.namespace_id
-WHERE a.namespace_id = $1 AND a.id < $2 AND CAST($3 AS BIGINT) IN (0, a.repository_id)
+WHERE a.namespace_id = $1 AND a.id < $2 AND a.id >= $3
   AND CAST($4 AS TEXT) IN ('', a.actor) AND CAST($5 AS TEXT) IN ('', a.action)
 ORDER BY a.id DESC LIMIT $6
 `
 
 type NamespaceAuditEntriesParams struct {
-	NamespaceID  int64
-	Before       int64
-	RepositoryID int64
-	Actor        string
-	Action       string
-	PageSize     int32
+	NamespaceID int64
+	Before      int64
+	Oldest      int64
+	Actor       string
+	Action      string
+	PageSize    int32
 }
 
 type NamespaceAuditEntriesRow struct {
@@ -161,7 +193,7 @@ func (q *Queries) NamespaceAuditEntries(ctx context.Context, arg NamespaceAuditE
 	rows, err := q.db.QueryContext(ctx, namespaceAuditEntries,
 		arg.NamespaceID,
 		arg.Before,
-		arg.RepositoryID,
+		arg.Oldest,
 		arg.Actor,
 		arg.Action,
 		arg.PageSize,
@@ -173,6 +205,68 @@ func (q *Queries) NamespaceAuditEntries(ctx context.Context, arg NamespaceAuditE
 	var items []NamespaceAuditEntriesRow
 	for rows.Next() {
 		var i NamespaceAuditEntriesRow
+		if err := rows.Scan(
+			&i.AuditLog.ID,
+			&i.AuditLog.NamespaceID,
+			&i.AuditLog.RepositoryID,
+			&i.AuditLog.Repository,
+			&i.AuditLog.Actor,
+			&i.AuditLog.TokenID,
+			&i.AuditLog.Action,
+			&i.AuditLog.Target,
+			&i.AuditLog.Detail,
+			&i.Namespace,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const repositoryAuditEntries = `-- name: RepositoryAuditEntries :many
+SELECT a.id, a.namespace_id, a.repository_id, a.repository, a.actor, a.token_id, a.action, a.target, a.detail, COALESCE(n.name, '') AS namespace FROM audit_log a LEFT JOIN namespaces n ON n.id = a.namespace_id
+WHERE a.repository_id = $1 AND a.id < $2 AND a.id >= $3
+  AND CAST($4 AS TEXT) IN ('', a.actor) AND CAST($5 AS TEXT) IN ('', a.action)
+ORDER BY a.id DESC LIMIT $6
+`
+
+type RepositoryAuditEntriesParams struct {
+	RepositoryID int64
+	Before       int64
+	Oldest       int64
+	Actor        string
+	Action       string
+	PageSize     int32
+}
+
+type RepositoryAuditEntriesRow struct {
+	AuditLog  AuditLog
+	Namespace string
+}
+
+func (q *Queries) RepositoryAuditEntries(ctx context.Context, arg RepositoryAuditEntriesParams) ([]RepositoryAuditEntriesRow, error) {
+	rows, err := q.db.QueryContext(ctx, repositoryAuditEntries,
+		arg.RepositoryID,
+		arg.Before,
+		arg.Oldest,
+		arg.Actor,
+		arg.Action,
+		arg.PageSize,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []RepositoryAuditEntriesRow
+	for rows.Next() {
+		var i RepositoryAuditEntriesRow
 		if err := rows.Scan(
 			&i.AuditLog.ID,
 			&i.AuditLog.NamespaceID,

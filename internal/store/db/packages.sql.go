@@ -113,6 +113,48 @@ func (q *Queries) FilesOfVersion(ctx context.Context, arg FilesOfVersionParams) 
 	return items, nil
 }
 
+const namesakes = `-- name: Namesakes :many
+SELECT p.id, p.name, o.id AS namesake_id, o.repository_id FROM json_each($1) d CROSS JOIN packages p CROSS JOIN packages o
+WHERE p.id = CAST(d.value ->> 0 AS BIGINT) AND o.repository_id = CAST(d.value ->> 1 AS BIGINT) AND o.name = p.name
+  AND EXISTS (SELECT 1 FROM versions v WHERE v.package_id = o.id AND v.deleted_at = 0)
+`
+
+type NamesakesRow struct {
+	ID           int64
+	Name         string
+	NamesakeID   int64
+	RepositoryID int64
+}
+
+// Takes a JSON object of [package, repository] rows, and finds the package's name in that repository.
+func (q *Queries) Namesakes(ctx context.Context, pairs string) ([]NamesakesRow, error) {
+	rows, err := q.db.QueryContext(ctx, namesakes, pairs)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []NamesakesRow
+	for rows.Next() {
+		var i NamesakesRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.Name,
+			&i.NamesakeID,
+			&i.RepositoryID,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const packagesByDownloads = `-- name: PackagesByDownloads :many
 SELECT t.package_id AS id, t.downloads_count AS rank FROM package_totals t
 WHERE t.repository_id = $1 AND (t.downloads_count, t.package_id) < (CAST($2 AS BIGINT), CAST($3 AS BIGINT))

@@ -59,3 +59,9 @@ WHERE f.version_id = @version_id ORDER BY f.path LIMIT @page_size;
 SELECT sqlc.embed(r), n.name AS namespace, n.deduplicated_size_bytes AS namespace_bytes
 FROM repositories r JOIN namespaces n ON n.id = r.namespace_id
 ORDER BY n.name, r.name;
+
+-- name: Namesakes :many
+-- Takes a JSON object of [package, repository] rows, and finds the package's name in that repository.
+SELECT p.id, p.name, o.id AS namesake_id, o.repository_id FROM json_each(@pairs) d CROSS JOIN packages p CROSS JOIN packages o
+WHERE p.id = CAST(d.value ->> 0 AS BIGINT) AND o.repository_id = CAST(d.value ->> 1 AS BIGINT) AND o.name = p.name
+  AND EXISTS (SELECT 1 FROM versions v WHERE v.package_id = o.id AND v.deleted_at = 0);

@@ -1,4 +1,4 @@
-// Every page works without this. It adds copy buttons, and "/" for the search.
+// Every page works without this. It adds copy buttons and "/" for the search, and scrolls to the chosen tab.
 for (const button of document.querySelectorAll("button.copy")) {
   button.hidden = false;
   button.addEventListener("click", async () => {
@@ -20,3 +20,6 @@ addEventListener("keydown", (event) => {
     document.getElementById("search")?.select();
   }
 });
+for (const tab of document.querySelectorAll(".tabs [aria-current]")) {
+  tab.parentElement.scrollLeft = tab.offsetLeft - innerWidth / 2;
+}
