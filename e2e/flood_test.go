@@ -98,6 +98,7 @@ func TestFloodsOfUnknownNamesLeaveNothingBehind(t *testing.T) {
 	node := testenv.Larder(t, "", rig.AllowLoopback, "--cache-size=32MiB")
 	admin := apptest.Connect(t, node.URL, node.Token)
 	mirrorAll(t, node, upstream.URL)
+	admin.Configure("npm-remote", `{"visibility":"public"}`)
 	admin.PublishNPM("honey", "1.0.0")
 	series := func() int { return strings.Count(string(admin.Get("/metrics").Want(http.StatusOK).Body), "\nlarder_") }
 	seriesBefore := series()
@@ -121,6 +122,8 @@ func TestFloodsOfUnknownNamesLeaveNothingBehind(t *testing.T) {
 		"jars":         {404, path("/main/maven/maven-all/org/a/1/a-%d.jar?" + padding)},
 		"images":       {404, path("/v2/main/oci-all/i%d/manifests/latest?" + padding)},
 		"explanations": {200, path("/api/v1/namespaces/main/repositories/npm-all/explain?package=e%d&" + padding)},
+		"versions":     {404, path("/api/v1/namespaces/main/repositories/npm-all/version?package=v%d&" + padding)},
+		"pages":        {404, path("/ui/r/main/npm-remote/package?package=w%d&" + padding)},
 		"hosts": {400, func(n int) apptest.Response {
 			return admin.Get(apptest.NPM+"/-/package/honey/dist-tags", "Host", fmt.Sprint(padding, n))
 		}},

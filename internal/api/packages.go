@@ -45,7 +45,7 @@ func (a *api) packageRoutes() {
 	}
 	handle(a, operation("list-versions", "GET "+repositoryPath+"/versions", http.StatusOK, "List a package's versions, the last published first"),
 		opened(a, func(ctx context.Context, repo *registry.Reader, in *versions) (paging.Page[registry.VersionSummary], error) {
-			return repo.Versions(ctx, strings.TrimSpace(in.Package), in.Request)
+			return repo.Versions(ctx, typed(in.Package), in.Request)
 		}))
 
 	type version struct {
@@ -58,7 +58,7 @@ func (a *api) packageRoutes() {
 			if err != nil {
 				return registry.VersionDetails{}, err
 			}
-			return repo.Inspect(ctx, a.baseURL(ctx), strings.TrimSpace(in.Package), strings.TrimSpace(in.Version))
+			return repo.Inspect(ctx, a.baseURL(ctx), typed(in.Package), typed(in.Version))
 		})
 
 	perform(a, operation("delete-version", "DELETE "+repositoryPath+"/versions", http.StatusNoContent, "Put a version in the trash, or evict it from a cache"),
@@ -78,12 +78,15 @@ func (a *api) packageRoutes() {
 	}
 	handle(a, operation("list-downloads", "GET "+repositoryPath+"/downloads", http.StatusOK, "List downloads by day, oldest first"),
 		opened(a, func(ctx context.Context, repo *registry.Reader, in *downloads) (paging.Page[registry.DailyDownloads], error) {
-			return repo.Downloads(ctx, strings.TrimSpace(in.Package), strings.TrimSpace(in.Version), in.Request)
+			return repo.Downloads(ctx, typed(in.Package), typed(in.Version), in.Request)
 		}))
 }
 
 func (in *InVersion) edit(ctx context.Context, repo *registry.Reader, apply func(*registry.Change, context.Context, string) error) error {
-	return repo.Remove(ctx, strings.TrimSpace(in.Package), func(ctx context.Context, c *registry.Change) error {
-		return apply(c, ctx, strings.TrimSpace(in.Version))
+	return repo.Remove(ctx, typed(in.Package), func(ctx context.Context, c *registry.Change) error {
+		return apply(c, ctx, typed(in.Version))
 	})
 }
+
+// typed trims a name from the query. It makes a copy, since a cache may keep the name and must not keep the query.
+func typed(name string) string { return strings.Clone(strings.TrimSpace(name)) }

@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"net/http"
-	"strings"
 
 	"github.com/larder-registry/larder/internal/registry"
 	"github.com/larder-registry/larder/internal/upstream"
@@ -40,11 +39,11 @@ func (a *api) remoteRoutes() {
 	}
 	handle(a, operation("explain", "GET "+repositoryPath+"/explain", http.StatusOK, "Tell which member serves a package, or which rule hides it"),
 		opened(a, func(ctx context.Context, repo *registry.Reader, in *explain) (registry.Explanation, error) {
-			return repo.Explain(ctx, strings.TrimSpace(in.Package), strings.TrimSpace(in.Version))
+			return repo.Explain(ctx, typed(in.Package), typed(in.Version))
 		}))
 
 	perform(a, operation("release-name", "POST "+repositoryPath+"/packages/release", http.StatusNoContent, "Let upstreams supply a name whose hosted versions are all deleted"),
 		opened(a, func(ctx context.Context, repo *registry.Reader, in *InPackage) (nothing, error) {
-			return nothing{}, repo.Edit(ctx, strings.TrimSpace(in.Package), func(ctx context.Context, c *registry.Change) error { return c.Release(ctx) })
+			return nothing{}, repo.Edit(ctx, typed(in.Package), func(ctx context.Context, c *registry.Change) error { return c.Release(ctx) })
 		}))
 }

@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"net/http"
-	"strings"
 
 	"github.com/larder-registry/larder/internal/auth"
 	"github.com/larder-registry/larder/internal/lifecycle"
@@ -25,11 +24,11 @@ type RestoredPackage struct {
 func (a *api) trashRoutes() {
 	perform(a, operation("delete-package", "DELETE "+repositoryPath+"/packages", http.StatusNoContent, "Put all of a package's versions in the trash"),
 		opened(a, func(ctx context.Context, repo *registry.Reader, in *InPackage) (nothing, error) {
-			return nothing{}, repo.Remove(ctx, strings.TrimSpace(in.Package), func(ctx context.Context, c *registry.Change) error { return c.TrashPackage(ctx) })
+			return nothing{}, repo.Remove(ctx, typed(in.Package), func(ctx context.Context, c *registry.Change) error { return c.TrashPackage(ctx) })
 		}))
 	handle(a, operation("restore-package", "POST "+repositoryPath+"/packages/restore", http.StatusOK, "Undo a package's last deletion"),
 		opened(a, func(ctx context.Context, repo *registry.Reader, in *InPackage) (RestoredPackage, error) {
-			restored := RestoredPackage{Package: strings.TrimSpace(in.Package)}
+			restored := RestoredPackage{Package: typed(in.Package)}
 			err := repo.Edit(ctx, restored.Package, func(ctx context.Context, c *registry.Change) (err error) {
 				restored.Versions, err = c.RestorePackage(ctx)
 				return err
@@ -48,7 +47,7 @@ func (a *api) trashRoutes() {
 	}
 	handle(a, operation("list-trash", "GET "+repositoryPath+"/trash", http.StatusOK, "List the versions that can be restored, the last deleted first"),
 		opened(a, func(ctx context.Context, repo *registry.Reader, in *trash) (paging.Page[registry.TrashedVersion], error) {
-			return repo.Trashed(ctx, strings.TrimSpace(in.Package), in.Request)
+			return repo.Trashed(ctx, typed(in.Package), in.Request)
 		}))
 	handle(a, operation("empty-trash", "DELETE "+repositoryPath+"/trash", http.StatusOK, "Purge the trash now, for good"),
 		opened(a, func(ctx context.Context, repo *registry.Reader, _ *InRepository) (lifecycle.PurgeReport, error) {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/larder-registry/larder/internal/fault"
 )
@@ -47,7 +46,6 @@ func (rd *Reader) Explain(ctx context.Context, name, version string) (Explanatio
 	if typed := parseRule(rd.repo.format, name); version == "" && typed.version != "*" {
 		name, version = typed.name, typed.version
 	}
-	name, version = strings.Clone(name), strings.Clone(version) // Caches keep them, and must not keep the query that they came in.
 	p, err := rd.Package(ctx, name)
 	if err != nil {
 		return Explanation{}, err

@@ -23,6 +23,9 @@ func yarnFile(home Home) string { return filepath.Join(home.Folder, ".yarnrc.yml
 
 // mergeYarn keeps the token from the top level, from where Yarn would send it to any registry.
 func mergeYarn(f *file, t Target) error {
+	if strings.Count(f.text, "\r") != strings.Count(f.text, "\r\n") {
+		return errors.New("a line of it ends in a carriage return alone; save it with Unix or Windows line ends")
+	}
 	server, auth := []string{}, []string{"npmRegistries", t.url("npm")}
 	if t.Scope != "" {
 		server = []string{"npmScopes", strings.TrimPrefix(t.Scope, "@")}

@@ -13,7 +13,9 @@ import (
 )
 
 // text returns a field or a parameter, without what pasting adds around it.
-func (v *visit) text(name string) string { return strings.Trim(v.r.Form.Get(name), " \t\r\n\ufeff") }
+func (v *visit) text(name string) string {
+	return strings.Clone(strings.Trim(v.r.Form.Get(name), " \t\r\n\ufeff")) // A cache may keep it, and must not keep the whole form.
+}
 
 func (v *visit) ticked(name string) bool { return v.r.PostForm.Has(name) }
 
