@@ -109,6 +109,8 @@ func TestWebFromFirstStartToACountedDownload(t *testing.T) {
 		b.follow(page)
 		assert.Equal(t, 360, evaluate[int](b, "document.documentElement.scrollWidth"), "the width of %s on a phone", page)
 	}
+	b.follow("Maintenance")
+	assert.Less(t, evaluate[float64](b, `document.querySelector(".tabs [aria-current]").getBoundingClientRect().right`), 360.0)
 	b.follow("Dark")
 	assert.Equal(t, "dark", evaluate[string](b, "getComputedStyle(document.documentElement).colorScheme"))
 }

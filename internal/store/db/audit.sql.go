@@ -70,9 +70,9 @@ func (q *Queries) AuditEntries(ctx context.Context, arg AuditEntriesParams) ([]A
 const auditEntryBack = `-- name: AuditEntryBack :one
 SELECT CAST(COALESCE(CASE
     WHEN CAST($1 AS BIGINT) <> 0 THEN
-        (SELECT a.id FROM audit_log a WHERE a.repository_id = $1 AND a.id < $2 ORDER BY a.id DESC LIMIT 1 OFFSET $3)
+        (SELECT a.id FROM audit_log a WHERE a.repository_id IN ($1, $1) AND a.id < $2 ORDER BY a.repository_id DESC, a.id DESC LIMIT 1 OFFSET $3)
     WHEN CAST($4 AS BIGINT) <> 0 THEN
-        (SELECT a.id FROM audit_log a WHERE a.namespace_id = $4 AND a.id < $2 ORDER BY a.id DESC LIMIT 1 OFFSET $3)
+        (SELECT a.id FROM audit_log a WHERE a.namespace_id IN ($4, $4) AND a.id < $2 ORDER BY a.namespace_id DESC, a.id DESC LIMIT 1 OFFSET $3)
     ELSE (SELECT a.id FROM audit_log a WHERE a.id < $2 ORDER BY a.id DESC LIMIT 1 OFFSET $3)
 END, 0) AS BIGINT)
 `
@@ -170,9 +170,9 @@ func (q *Queries) LastAuditEntry(ctx context.Context) (int64, error) {
 
 const namespaceAuditEntries = `-- name: NamespaceAuditEntries :many
 SELECT a.id, a.namespace_id, a.repository_id, a.repository, a.actor, a.token_id, a.action, a.target, a.detail, COALESCE(n.name, '') AS namespace FROM audit_log a LEFT JOIN namespaces n ON n.id = a.namespace_id
-WHERE a.namespace_id = $1 AND a.id < $2 AND a.id >= $3
+WHERE a.namespace_id IN ($1, $1) AND a.id < $2 AND a.id >= $3
   AND CAST($4 AS TEXT) IN ('', a.actor) AND CAST($5 AS TEXT) IN ('', a.action)
-ORDER BY a.id DESC LIMIT $6
+ORDER BY a.namespace_id DESC, a.id DESC LIMIT $6
 `
 
 type NamespaceAuditEntriesParams struct {
@@ -189,6 +189,8 @@ type NamespaceAuditEntriesRow struct {
 	Namespace string
 }
 
+// Given an equality, PostgreSQL may walk the whole log by id for a quiet place.
+// The IN and the order, here and below, leave it only that place's index.
 func (q *Queries) NamespaceAuditEntries(ctx context.Context, arg NamespaceAuditEntriesParams) ([]NamespaceAuditEntriesRow, error) {
 	rows, err := q.db.QueryContext(ctx, namespaceAuditEntries,
 		arg.NamespaceID,
@@ -232,9 +234,9 @@ func (q *Queries) NamespaceAuditEntries(ctx context.Context, arg NamespaceAuditE
 
 const repositoryAuditEntries = `-- name: RepositoryAuditEntries :many
 SELECT a.id, a.namespace_id, a.repository_id, a.repository, a.actor, a.token_id, a.action, a.target, a.detail, COALESCE(n.name, '') AS namespace FROM audit_log a LEFT JOIN namespaces n ON n.id = a.namespace_id
-WHERE a.repository_id = $1 AND a.id < $2 AND a.id >= $3
+WHERE a.repository_id IN ($1, $1) AND a.id < $2 AND a.id >= $3
   AND CAST($4 AS TEXT) IN ('', a.actor) AND CAST($5 AS TEXT) IN ('', a.action)
-ORDER BY a.id DESC LIMIT $6
+ORDER BY a.repository_id DESC, a.id DESC LIMIT $6
 `
 
 type RepositoryAuditEntriesParams struct {

@@ -10,24 +10,26 @@ WHERE a.id < @before AND a.id >= @oldest
 ORDER BY a.id DESC LIMIT @page_size;
 
 -- name: NamespaceAuditEntries :many
+-- Given an equality, PostgreSQL may walk the whole log by id for a quiet place.
+-- The IN and the order, here and below, leave it only that place's index.
 SELECT sqlc.embed(a), COALESCE(n.name, '') AS namespace FROM audit_log a LEFT JOIN namespaces n ON n.id = a.namespace_id
-WHERE a.namespace_id = @namespace_id AND a.id < @before AND a.id >= @oldest
+WHERE a.namespace_id IN (@namespace_id, @namespace_id) AND a.id < @before AND a.id >= @oldest
   AND CAST(@actor AS TEXT) IN ('', a.actor) AND CAST(@action AS TEXT) IN ('', a.action)
-ORDER BY a.id DESC LIMIT @page_size;
+ORDER BY a.namespace_id DESC, a.id DESC LIMIT @page_size;
 
 -- name: RepositoryAuditEntries :many
 SELECT sqlc.embed(a), COALESCE(n.name, '') AS namespace FROM audit_log a LEFT JOIN namespaces n ON n.id = a.namespace_id
-WHERE a.repository_id = @repository_id AND a.id < @before AND a.id >= @oldest
+WHERE a.repository_id IN (@repository_id, @repository_id) AND a.id < @before AND a.id >= @oldest
   AND CAST(@actor AS TEXT) IN ('', a.actor) AND CAST(@action AS TEXT) IN ('', a.action)
-ORDER BY a.id DESC LIMIT @page_size;
+ORDER BY a.repository_id DESC, a.id DESC LIMIT @page_size;
 
 -- name: AuditEntryBack :one
 -- The entry of a place that lies some steps before an id, or zero.
 SELECT CAST(COALESCE(CASE
     WHEN CAST(@repository_id AS BIGINT) <> 0 THEN
-        (SELECT a.id FROM audit_log a WHERE a.repository_id = @repository_id AND a.id < @before ORDER BY a.id DESC LIMIT 1 OFFSET @steps)
+        (SELECT a.id FROM audit_log a WHERE a.repository_id IN (@repository_id, @repository_id) AND a.id < @before ORDER BY a.repository_id DESC, a.id DESC LIMIT 1 OFFSET @steps)
     WHEN CAST(@namespace_id AS BIGINT) <> 0 THEN
-        (SELECT a.id FROM audit_log a WHERE a.namespace_id = @namespace_id AND a.id < @before ORDER BY a.id DESC LIMIT 1 OFFSET @steps)
+        (SELECT a.id FROM audit_log a WHERE a.namespace_id IN (@namespace_id, @namespace_id) AND a.id < @before ORDER BY a.namespace_id DESC, a.id DESC LIMIT 1 OFFSET @steps)
     ELSE (SELECT a.id FROM audit_log a WHERE a.id < @before ORDER BY a.id DESC LIMIT 1 OFFSET @steps)
 END, 0) AS BIGINT);
 
