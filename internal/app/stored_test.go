@@ -17,6 +17,7 @@ import (
 
 	"github.com/larder-registry/larder/internal/app"
 	"github.com/larder-registry/larder/internal/app/apptest"
+	"github.com/larder-registry/larder/internal/backup"
 	"github.com/larder-registry/larder/internal/datadir"
 	"github.com/larder-registry/larder/internal/testenv"
 )
@@ -51,7 +52,11 @@ func checkFixture(t *testing.T, path, databaseURL string) {
 	require.NoError(t, json.Unmarshal(answers, &exchanges))
 	require.NotEmpty(t, exchanges)
 
-	node := apptest.Start(t, "", fixedBase, "--data="+copyOf(t, archive))
+	data := copyOf(t, archive)
+	if databaseURL == "" {
+		requireRestorable(t, datadir.Dir(data))
+	}
+	node := apptest.Start(t, "", fixedBase, "--data="+data)
 	if databaseURL != "" {
 		node.Stop()
 		key, err := datadir.Dir(node.Data).Read(datadir.SecretKey)
@@ -76,6 +81,17 @@ func checkFixture(t *testing.T, path, databaseURL string) {
 	node.API(http.MethodPost, "/admin/reconcile", "").Want(http.StatusOK, `"drift":[]`)
 	node.API(http.MethodPost, "/admin/gc?full=true", "").Want(http.StatusOK, `"problems":[]`)
 	node.API(http.MethodPost, "/admin/verify", "").Want(http.StatusOK, `"problems":[]`)
+}
+
+// requireRestorable takes a folder that this version has not migrated yet, as an old backup is.
+func requireRestorable(t *testing.T, data datadir.Dir) {
+	copied := datadir.Dir(t.TempDir())
+	made, err := backup.Make(t.Context(), data, copied, io.Discard)
+	require.NoError(t, err)
+	restored, err := backup.Restore(t.Context(), copied, datadir.Dir(t.TempDir()), io.Discard)
+	require.NoError(t, err)
+	require.NotZero(t, made.Copied)
+	require.Equal(t, backup.Report{Copied: made.Copied, CopiedBytes: made.CopiedBytes}, restored)
 }
 
 // assertKept compares two JSON documents, of which the later may have gained fields.

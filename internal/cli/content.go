@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -107,9 +108,9 @@ func (c *showVersion) Run(s *session) error {
 	if c.Readme {
 		return printText(s.Out, version.Readme)
 	}
-	var install string
+	var install strings.Builder
 	for _, recipe := range version.Install {
-		install += "\nWith " + recipe.Client + ":\n" + recipe.Text + "\n"
+		fmt.Fprintf(&install, "\nWith %s:\n%s\n", recipe.Client, recipe.Text)
 	}
 	version.Readme, version.Install = "", nil
 	for i := range version.Files {
@@ -120,7 +121,7 @@ func (c *showVersion) Run(s *session) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(s.printDocument(document), printText(s.Out, install))
+	return errors.Join(s.printDocument(document), printText(s.Out, install.String()))
 }
 
 type deleteVersion struct{ inVersion }

@@ -22,7 +22,7 @@ func (reg *Registry) loadTags(ctx context.Context, src source, pol *policy) erro
 	pol.tagsOn, pol.history = map[string][]string{}, map[string][]Version{}
 	for _, row := range rows {
 		pol.tagsOn[row.Version] = append(pol.tagsOn[row.Version], row.Tag)
-		pol.history[row.Tag] = append(pol.history[row.Tag], Version{Name: row.Version, PublishedAt: db.Time(row.FirstSeen).Time()})
+		pol.history[row.Tag] = append(pol.history[row.Tag], Version{Name: row.Version, PublishedAt: row.FirstSeen.Time()})
 	}
 	return err
 }
