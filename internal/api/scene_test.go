@@ -126,8 +126,8 @@ func TestAFilteredAuditLogIsReadInStretches(t *testing.T) {
 	apptest.Each(t, func(t *testing.T, node *apptest.Node) {
 		node.Configure("npm", `{"description":"first"}`)
 		_, err := node.App.Store.DB().ExecContext(t.Context(), `
-			WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 10001)
-			INSERT INTO audit_log SELECT a.id - i, namespace_id, repository_id, repository, CASE WHEN i >= 10000 THEN 'cook' ELSE actor END, 0, action, target, ''
+			WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 4001)
+			INSERT INTO audit_log SELECT a.id - i, namespace_id, repository_id, repository, CASE WHEN i >= 4000 THEN 'cook' ELSE actor END, 0, action, target, ''
 			FROM n, (SELECT * FROM audit_log ORDER BY id DESC LIMIT 1) a`)
 		require.NoError(t, err)
 		for _, place := range []string{"", "&namespace=main", "&namespace=main&repository=npm"} {

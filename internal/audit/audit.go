@@ -18,7 +18,7 @@ import (
 
 const (
 	maxDetail = 4000
-	stretch   = 10_000
+	stretch   = 4000
 )
 
 // Action is what was done, as "thing.verb".
