@@ -35,7 +35,7 @@ type Config struct {
 
 	ClientTimeout   units.Duration `default:"2m" help:"How long a client may send or take nothing. A steady transfer may take any time."`
 	ShutdownTimeout units.Duration `default:"30s" help:"How long a stopping server waits for transfers."`
-	CacheSize       units.Bytes    `default:"128MiB" help:"Memory for cached rows, listings and small files."`
+	CacheSize       units.Bytes    `default:"256MiB" help:"The most memory that cached rows, listings and small files add, with the room that Go's collector leaves them."`
 
 	Counting `embed:"" group:"Counting"`
 	Upkeep   `embed:"" group:"Upkeep"`

@@ -12,6 +12,9 @@ import (
 	"github.com/larder-registry/larder/internal/upstream"
 )
 
+// Go's heap grows to twice what is live before it is collected.
+const heapPerLiveByte = 2
+
 func (a *App) openRegistry(dir datadir.Dir, blobs blob.Store, secret installation.SecretKey) (*registry.Registry, error) {
 	c := &a.config
 	upstreams, err := upstream.NewClient(upstream.Options{
@@ -26,7 +29,7 @@ func (a *App) openRegistry(dir datadir.Dir, blobs blob.Store, secret installatio
 	}
 	reg, err := registry.New(registry.Options{
 		Store: a.Store, Blobs: blobs, Ledger: a.ledger, Usage: a.usage, Upstreams: upstreams, Log: a.log, Formats: formats,
-		Limits: c.limits(), BaseURL: c.BaseURL, CacheBytes: int64(c.CacheSize), Redirect: c.Delivery == redirect,
+		Limits: c.limits(), BaseURL: c.BaseURL, CacheBytes: int64(c.CacheSize) / heapPerLiveByte, Redirect: c.Delivery == redirect,
 		CredentialKey: secret.Derive("upstream credentials"), SpoolFolder: dir.Path(datadir.Spool),
 	})
 	if err == nil {

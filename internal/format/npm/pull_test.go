@@ -196,7 +196,7 @@ func TestAScopeBlockedOnTheRemoteIsNeverAskedFor(t *testing.T) {
 // The sizes are a sixteenth of 30 MB and of the default cache.
 func TestAHugePackumentIsParsedOnce(t *testing.T) {
 	t.Parallel()
-	node, up := mirror(t, "--cache-size=8MiB")
+	node, up := mirror(t, "--cache-size=16MiB")
 	versions := make([]string, 5000/16)
 	for i := range versions {
 		versions[i] = fmt.Sprintf(`"1.%d.0":{"description":%q}`, i, strings.Repeat("x", 6000))
