@@ -61,7 +61,8 @@ func makeFixture(t *testing.T, folder string) string {
 	return file.Name()
 }
 
-// stock gives a node some of everything that is stored, and returns the requests that show it.
+// stock gives a node some of everything that is stored, and returns the requests that
+// show it. Their answers must not depend on the day.
 func stock(t *testing.T, node *apptest.Node) (exchanges []exchange) {
 	const (
 		repositories = "/namespaces/main/repositories"
@@ -85,9 +86,8 @@ func stock(t *testing.T, node *apptest.Node) (exchanges []exchange) {
 	for _, object := range node.PushOCI(apptest.OCI, rig.OCIIndex(rig.OCIImage("jam", "amd64", 100), rig.OCIImage("jam", "arm64", 100)), "1").All() {
 		files = append(files, apptest.OCI+object.Path())
 	}
-	chunk := rig.OCIBlob("", []byte("an unfinished upload"))
 	upload := node.Do(http.MethodPost, apptest.OCI+"/blobs/uploads/", nil).Header.Get("Location")
-	node.Do(http.MethodPatch, upload, chunk.Body).Want(http.StatusAccepted)
+	node.Do(http.MethodPatch, upload, []byte("an unfinished upload")).Want(http.StatusAccepted)
 
 	up := apptest.NewUpstream(t)
 	up.Put("/org/far/maven-metadata.xml", "<metadata><versioning><versions><version>1</version><version>2</version></versions></versioning></metadata>")
@@ -125,7 +125,7 @@ func stock(t *testing.T, node *apptest.Node) (exchanges []exchange) {
 	expect(http.StatusOK, "Basic Y2k6b3BlbiBzZXNhbWU=", http.MethodGet, files[1])
 	expect(http.StatusNotFound, admin, http.MethodGet, apptest.NPM+old.TarballPath())
 	expect(http.StatusOK, admin, http.MethodPost, api+"/npm/versions/restore?package=@acme/jam&version=1.0.0", api+"/deleted/restore")
-	expect(http.StatusCreated, admin, http.MethodPut, upload+"?digest="+chunk.Digest.String())
-	expect(http.StatusOK, admin, http.MethodGet, apptest.NPM+old.TarballPath(), apptest.NPM+"/-/package/@acme%2fjam/dist-tags", apptest.OCI+chunk.Path())
+	expect(http.StatusNoContent, admin, http.MethodGet, upload) // It can be finished only for a week.
+	expect(http.StatusOK, admin, http.MethodGet, apptest.NPM+old.TarballPath(), apptest.NPM+"/-/package/@acme%2fjam/dist-tags")
 	return exchanges
 }
