@@ -113,10 +113,12 @@ func (w *write) run(ctx context.Context, tx *sql.Tx, queries *db.Queries) error 
 	if w.err = w.call(ctx, queries); w.err != nil {
 		end = "ROLLBACK TO one; RELEASE one"
 	}
-	if _, err := tx.ExecContext(ctx, end); err != nil {
+	_, err := tx.ExecContext(ctx, end)
+	// The disk's failure is every write's cause. Any other error would mislead the neighbours.
+	if err != nil && (fault.IsFull(w.err) || fault.IsDisk(w.err)) {
 		return errors.Join(w.err, err)
 	}
-	return nil
+	return err
 }
 
 // call keeps a panic with the caller whose body it was.

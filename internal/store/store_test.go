@@ -172,3 +172,18 @@ func TestANewerSchemaIsRefusedOnlyIfItSaysSo(t *testing.T) {
 		require.ErrorContains(t, err, "upgrade the program")
 	})
 }
+
+func TestALostTransactionGivesNoWriteItsNeighboursError(t *testing.T) {
+	t.Parallel()
+	s, refusal := open(t, "", t.TempDir()), errors.New("refused")
+	_, err := s.DB().ExecContext(t.Context(), "CREATE TRIGGER lose BEFORE INSERT ON namespaces WHEN new.id = 2 BEGIN SELECT RAISE(ROLLBACK, 'lost'); END")
+	require.NoError(t, err)
+	c := &committer{pool: s.DB(), queue: make(chan *write, 1)}
+	first := &write{body: insert(1), done: make(chan struct{})}
+	c.queue <- &write{done: make(chan struct{}), body: func(ctx context.Context, q *db.Queries) error {
+		return errors.Join(insert(2)(ctx, q), refusal)
+	}}
+	c.commit(t.Context(), first)
+	require.Error(t, first.err)
+	require.NotErrorIs(t, first.err, refusal)
+}
