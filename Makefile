@@ -24,11 +24,11 @@ dist:
 	scripts/dist $(ARGS)
 
 # The end-to-end tests drive the shipped binary, whose memory they bound, so the
-# race detector would watch only the tests themselves.
+# race detector would watch only the tests themselves. Vetting is for lint.
 test: build
 	@scripts/tools test
-	CGO_ENABLED=1 go test -race $(ARGS) $$(go list ./... | grep -v /e2e)
-	go test $(ARGS) ./e2e/...
+	CGO_ENABLED=1 go test -race -vet=off $(ARGS) $$(go list ./... | grep -v /e2e)
+	go test -vet=off $(ARGS) ./e2e/...
 
 lint:
 	@scripts/tools lint

@@ -109,7 +109,7 @@ func TestEachDefaultLimitRefusesQuicklyByName(t *testing.T) {
 	requirePeak(t, node, 2*256+250)
 }
 
-func TestBombsAndDeepNestingTakeLittleMemory(t *testing.T) {
+func TestBombsAndDeepNestingTakeLittleMemory(t *testing.T) { //nolint:tparallel // The cases share one peak of memory.
 	t.Parallel()
 	const listingMiB = 16
 	deep := func(opening string, size int) string { return strings.Repeat(opening, (size-100)/len(opening)) }
