@@ -148,6 +148,8 @@ func operation(id, route string, status int, summary string) huma.Operation {
 	return huma.Operation{
 		OperationID: id, Method: method, Path: path, DefaultStatus: status, Summary: summary,
 		MaxBodyBytes: -1, BodyReadTimeout: -1, // admit has read the body.
+		// A misspelt filter or dry_run must not make a deletion wider than was meant.
+		RejectUnknownQueryParameters: method != http.MethodGet,
 	}
 }
 

@@ -69,6 +69,8 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 			{"GET /users?limit=1001", "", 422, "limit"},
 			{"GET /users?cursor=" + base64.RawURLEncoding.EncodeToString([]byte(`"\u0000"`)), "", 400, "cursor"},
 			{"GET " + npmAPI + "/versions", "", 422, "package"},
+			{"DELETE " + npmAPI + "/trash?package=one", "", 422, "package"},
+			{"POST /admin/gc?dry-run=true", "", 422, "dry-run"},
 			{"PUT /users", "", 404, "openapi.json"},
 		} {
 			method, path, _ := strings.Cut(c.route, " ")
