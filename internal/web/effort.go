@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/yuin/goldmark/ast"
+	"golang.org/x/net/html"
 )
 
 // Markdown can be written so that 100 KB take a minute to parse, or become a
@@ -61,5 +62,18 @@ func linkBytes(document ast.Node) (total int) {
 		}
 		return ast.WalkContinue, nil
 	})
+	return total
+}
+
+// treeBytes is about what HTML comes to. The parser repeats an unclosed link in every paragraph.
+func treeBytes(nodes []*html.Node) (total int) {
+	for _, top := range nodes {
+		for _, node := range withDescendants(top) {
+			total += len("<></>") + len(node.Data)
+			for _, attribute := range node.Attr {
+				total += len(attribute.Key) + len(attribute.Val)
+			}
+		}
+	}
 	return total
 }

@@ -71,19 +71,23 @@ func markdown(source string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if treeBytes(nodes) > maxRendered {
+		return "", errIntricate
+	}
 	var page strings.Builder
 	for _, node := range nodes {
-		for _, each := range append(slices.Collect(node.Descendants()), node) {
+		for _, each := range withDescendants(node) {
 			adapt(each)
 		}
 		if err := html.Render(&page, node); err != nil {
 			return "", err
 		}
-		if page.Len() > maxRendered {
-			return "", errIntricate
-		}
 	}
 	return page.String(), nil
+}
+
+func withDescendants(node *html.Node) []*html.Node {
+	return append(slices.Collect(node.Descendants()), node)
 }
 
 func readmePolicy() *bluemonday.Policy {

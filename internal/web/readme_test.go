@@ -41,6 +41,7 @@ func TestIntricateReadmesAreShownAsText(t *testing.T) {
 		"open lists": strings.Repeat("- ", 200) + "a" + strings.Repeat("\n", 10_000),
 		"table":      strings.Repeat("|a", 1000) + "\n" + strings.Repeat("|-", 1000) + strings.Repeat("\na", 300),
 		"references": "[a]: https://example.com/" + strings.Repeat("a", 30_000) + strings.Repeat("\n\n[a]", 100),
+		"open link":  `<div><p><a href="https://x/` + strings.Repeat("a", 60_000) + `">` + strings.Repeat("\n\n<p>x", 10_000),
 		"elements":   strings.Repeat("<div>", 600),
 	} {
 		page, err := newReadmes().render(t.Context(), source)
