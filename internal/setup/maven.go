@@ -2,6 +2,7 @@ package setup
 
 import (
 	"fmt"
+	"hash/crc32"
 	"path/filepath"
 	"strings"
 	"unicode"
@@ -69,7 +70,12 @@ func gradleName(t Target) string {
 	for i, word := range words {
 		words[i] = strings.ToUpper(word[:1]) + word[1:]
 	}
-	return "larder" + strings.Join(words, "")
+	name := "larder" + strings.Join(words, "")
+	if strings.ContainsFunc(t.Namespace+t.Repository, func(r rune) bool { return !unicode.IsLetter(r) }) {
+		// Or team/a-libs would take the token of team-a/libs.
+		name += fmt.Sprintf("%04X", crc32.ChecksumIEEE([]byte(t.Namespace+"/"+t.Repository))>>16)
+	}
+	return name
 }
 
 func gradleSettings(t Target) []setting {
