@@ -37,7 +37,7 @@ func migration(t *testing.T, data, databaseURL, storageURL string) rig.Command {
 func fingerprints(t *testing.T, dir string) map[string][sha256.Size]byte {
 	sums := map[string][sha256.Size]byte{}
 	require.NoError(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || entry.Name() == "server-url" || entry.Name() == "larder.db-shm" {
+		if err != nil || entry.IsDir() || strings.HasSuffix(entry.Name(), "-url") || entry.Name() == "larder.db-shm" {
 			return err
 		}
 		content, err := os.ReadFile(path)

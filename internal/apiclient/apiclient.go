@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -34,9 +35,9 @@ type Client struct {
 	Secret, User string
 	// Direct ignores the proxy that the environment names.
 	Direct bool
+	// PublicURL, with Direct, is where others reach the server, and so what its certificate names.
+	PublicURL string
 }
-
-var direct = &http.Transport{}
 
 // CleanURL returns a server's address without what people paste along with it.
 func CleanURL(typed string) (string, error) {
@@ -44,7 +45,7 @@ func CleanURL(typed string) (string, error) {
 	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Host == "" || address.User != nil {
 		return "", errors.New("the server's address must look like https://registry.example.com, with no credentials in it")
 	}
-	path := strings.TrimSuffix(strings.TrimRight(address.EscapedPath(), "/"), "/api/v1")
+	path := strings.TrimSuffix(strings.TrimSuffix(strings.TrimRight(address.EscapedPath(), "/"), "/api/v1"), "/ui")
 	return address.Scheme + "://" + strings.ToLower(address.Host) + path, nil
 }
 
@@ -74,11 +75,7 @@ func (c Client) Do(ctx context.Context, method, path string, body jsontext.Value
 	if c.Secret != "" {
 		request.SetBasicAuth(c.User, c.Secret)
 	}
-	transport := http.DefaultTransport
-	if c.Direct {
-		transport = direct
-	}
-	response, err := transport.RoundTrip(request)
+	response, err := c.transport().RoundTrip(request)
 	if err != nil {
 		return nil, fmt.Errorf("%w from %s: %w", ErrUnreachable, c.URL, err)
 	}
@@ -93,6 +90,17 @@ func (c Client) Do(ctx context.Context, method, path string, body jsontext.Value
 		return answer, nil
 	}
 	return nil, &Error{response.StatusCode, c.explain(response, answer)}
+}
+
+func (c Client) transport() http.RoundTripper {
+	if !c.Direct {
+		return http.DefaultTransport
+	}
+	var config tls.Config
+	if public, err := url.Parse(c.PublicURL); err == nil {
+		config.ServerName = public.Hostname()
+	}
+	return &http.Transport{TLSClientConfig: &config, DisableKeepAlives: true}
 }
 
 func (c Client) explain(response *http.Response, body []byte) string {

@@ -139,7 +139,7 @@ func (a *App) open(ctx context.Context) (err error) {
 	}
 	a.handler = server.NewHandler(server.Options{
 		Mounts: mounts, Auth: users, Log: a.log, Metrics: metrics, Ready: a.readiness(blobs), AccessLogRate: c.AccessLogRate,
-		Patience: time.Duration(c.ClientTimeout),
+		Patience: time.Duration(c.ClientTimeout), BaseURL: c.BaseURL,
 	})
 	return a.bootstrap(ctx, dir, users, reg)
 }
@@ -166,7 +166,7 @@ func (a *App) bootstrap(ctx context.Context, dir datadir.Dir, users *auth.Servic
 	} else {
 		err = dir.Write(datadir.Elsewhere, "The server of this folder last ran with --database-url or --storage-url.")
 	}
-	return errors.Join(err, dir.Write(datadir.ServerURL, a.URL))
+	return errors.Join(err, dir.Write(datadir.PublicURL, a.PublicURL()), dir.Write(datadir.ServerURL, a.URL))
 }
 
 // PublicURL is where others reach the node.

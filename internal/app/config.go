@@ -67,7 +67,7 @@ func (c *Config) clean() error {
 	}
 	if c.BaseURL = strings.TrimRight(c.BaseURL, "/"); c.BaseURL != "" {
 		base, err := url.Parse(c.BaseURL)
-		if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" || base.User != nil || base.RawQuery != "" {
+		if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" || base.User != nil || strings.ContainsAny(c.BaseURL, "?#") {
 			return errors.New("--base-url must be an address such as https://registry.example.com")
 		}
 		c.BaseURL = base.String()

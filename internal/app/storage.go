@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -18,6 +19,8 @@ func openStorage(ctx context.Context, address string, dir datadir.Dir) (blob.Sto
 		return blob.OpenDisk(dir.Path(datadir.Blobs))
 	}
 	switch location, err := url.Parse(address); {
+	case strings.Contains(address, "#"), err == nil && location.Scheme == "file" && strings.Contains(address, "?"):
+		return nil, errors.New("--storage-url would end at its # or ?: in a name, write them as %23 and %3F")
 	case err == nil && location.Scheme == "file" && location.Host == "" && location.Path != "":
 		return blob.OpenDisk(location.Path)
 	case err == nil && location.Scheme == "s3":

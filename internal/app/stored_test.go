@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"testing"
@@ -61,7 +62,7 @@ func checkFixture(t *testing.T, path, databaseURL string) {
 		node.Stop()
 		key, err := datadir.Dir(node.Data).Read(datadir.SecretKey)
 		require.NoError(t, err)
-		move := app.Migration{Data: node.Data, DatabaseURL: databaseURL, StorageURL: "file://" + t.TempDir()}
+		move := app.Migration{Data: node.Data, DatabaseURL: databaseURL, StorageURL: new(url.URL{Scheme: "file", Path: t.TempDir()}).String()}
 		require.NoError(t, app.Migrate(t.Context(), move, io.Discard))
 		node = apptest.Start(t, databaseURL, fixedBase, "--storage-url="+move.StorageURL, "--secret-key="+key)
 	}

@@ -176,7 +176,7 @@ func TestLoginAndLogout(t *testing.T) {
 	assert.Empty(t, decoded[[]auth.Token](admin, "tokens --user paul"))
 	paul.fails("whoami", "no server is running.*larder login")
 
-	paul.typing(node.Token + "\r\n").ok("login " + node.URL)
+	paul.typing(node.Token + "\r\n").ok("login " + node.URL + "/ui/")
 	paul.ok("whoami", "^name +admin")
 	paul.ok("logout")
 	admin.ok("whoami") // A token that was only pasted is not revoked.
@@ -261,5 +261,20 @@ func TestHelpAndCompletion(t *testing.T) {
 	sh.ok("completion bash", "__complete")
 	for words, want := range map[string]string{"pa": "packages", "repos res": "restore", "setup gr": "gradle", "tokens --us": "--user", "serve --da": "--data\n--database-url"} {
 		assert.Equal(t, want, sh.ok("__complete "+words))
+	}
+}
+
+func TestSetupOnTheServerNamesItsPublicAddress(t *testing.T) {
+	t.Parallel()
+	node := apptest.Start(t, "", "--base-url=https://registry.test")
+	newShell(t, "LARDER_DATA", node.Data, "LARDER_ADMIN_TOKEN", node.Token).ok("setup npm main/npm", "^registry=https://registry.test/main/npm/npm/$")
+}
+
+func TestServeRefusesAnAddressThatWouldLoseItsEnd(t *testing.T) {
+	t.Parallel()
+	sh := newShell(t, "LARDER_DATA", t.TempDir(), "LARDER_LISTEN", "127.0.0.1:0")
+	for _, address := range []string{"/c#", "/what?", "/a#b"} {
+		sh.fails("serve --storage-url file://"+t.TempDir()+address, "%23")
+		sh.fails("serve --base-url https://registry.test"+address, "--base-url")
 	}
 }

@@ -86,8 +86,18 @@ func (in inVersion) route(route string) string {
 type listVersions struct{ inPackage }
 
 func (c *listVersions) Run(s *session) error {
-	return s.list(apiclient.Query(c.path()+"/versions", "package", c.Package),
-		"version", "size_bytes", "downloads_count", "last_downloaded_at", "published_at", "publisher", "deprecated")
+	path := apiclient.Query(c.path()+"/versions", "package", c.Package)
+	if s.JSON {
+		return s.list(path)
+	}
+	versions, err := fetchAll[registry.VersionSummary](s, path)
+	if err != nil {
+		return err
+	}
+	for i, version := range versions {
+		versions[i].DownloadsCount = version.AllDownloads()
+	}
+	return printList(s, versions, []string{"version", "size_bytes", "downloads_count", "last_downloaded_at", "published_at", "publisher", "tags", "deprecated"})
 }
 
 type showVersion struct {
@@ -127,7 +137,7 @@ func (c *showVersion) Run(s *session) error {
 type deleteVersion struct{ inVersion }
 
 func (c *deleteVersion) Run(s *session) error {
-	return s.remove(c.route("/versions"), "%s %s is in the trash; larder versions restore brings it back.", c.Package, c.Version)
+	return s.remove(c.route("/versions"), "%s %s is deleted; larder trash %s lists what can be restored.", c.Package, c.Version, c.Repository)
 }
 
 type restoreVersion struct{ inVersion }

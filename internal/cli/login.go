@@ -112,6 +112,10 @@ func (c *loginCommand) Run(s *session) (err error) {
 	if err == nil {
 		s.say("Signed in to %s as %s. The token is kept in %s.", saved.URL, self.Name, s.loginFile())
 	}
+	if err == nil && last.Made != 0 {
+		// Revoking it would also end the tokens that were made with it.
+		s.say("Token %s of your last login at %s still works; larder tokens revoke %[1]s ends it.", last.Made, last.URL)
+	}
 	return err
 }
 

@@ -86,8 +86,10 @@ func (s *session) localServer(dir datadir.Dir) (apiclient.Client, error) {
 	if address == "" {
 		return apiclient.Client{}, fmt.Errorf("%w on the data folder %s", errNoServer, dir)
 	}
-	generated, err := dir.Read(datadir.AdminToken)
-	return apiclient.Client{URL: address, Secret: cmp.Or(generated, s.variable("LARDER_ADMIN_TOKEN")), Direct: true}, err
+	generated, tokenErr := dir.Read(datadir.AdminToken)
+	public, publicErr := dir.Read(datadir.PublicURL)
+	secret := cmp.Or(generated, s.variable("LARDER_ADMIN_TOKEN"))
+	return apiclient.Client{URL: address, Secret: secret, Direct: true, PublicURL: public}, errors.Join(tokenErr, publicErr)
 }
 
 var errNoServer = errors.New("no server is running")

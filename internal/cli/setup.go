@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -38,7 +39,7 @@ func (c *setupCommand) Run(s *session) error {
 	if err := c.check(client, repo); err != nil {
 		return err
 	}
-	target := setup.Target{Server: s.client.URL, Namespace: string(c.Repository.namespace), Repository: c.Repository.repository}
+	target := setup.Target{Server: cmp.Or(s.client.PublicURL, s.client.URL), Namespace: string(c.Repository.namespace), Repository: c.Repository.repository}
 	if scope := strings.Trim(c.Scope, " @/"); scope != "" {
 		target.Scope = "@" + scope
 	}

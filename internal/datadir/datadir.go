@@ -32,6 +32,8 @@ const (
 	SecretKey  Entry = "secret-key"
 	// ServerURL holds where the server listens, for commands on the same machine.
 	ServerURL Entry = "server-url"
+	// PublicURL holds where others reach it.
+	PublicURL Entry = "public-url"
 	Blobs     Entry = "blobs"
 	// Elsewhere marks a folder whose server keeps its database or blobs outside it,
 	// so that what a migration left behind is not taken for current.

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/pprof"
+	"net/url"
 	"strings"
 	"time"
 
@@ -55,6 +56,8 @@ type Options struct {
 	AccessLogRate int
 	// Patience is how long a client may send or take nothing.
 	Patience time.Duration
+	// BaseURL, if set, is where browsers reach the node, whatever Host a proxy sends.
+	BaseURL string
 }
 
 // Handler serves all routes.
@@ -82,6 +85,9 @@ func NewHandler(o Options) *Handler {
 		log:      newAccessLog(o.Log, o.AccessLogRate, o.Mounts),
 		ids:      newRequestIDs(),
 		patience: o.Patience,
+	}
+	if base, err := url.Parse(o.BaseURL); err == nil && base.Host != "" {
+		_ = h.origins.AddTrustedOrigin(base.Scheme + "://" + strings.ToLower(base.Host)) // That is all that an origin has.
 	}
 	own := []Mount{
 		{Name: "health", Root: "healthz", Routes: []string{"GET /healthz"}, Handler: probe(func(context.Context) error { return nil })},

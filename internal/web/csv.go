@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/larder-registry/larder/internal/httpx"
@@ -89,11 +90,13 @@ func (v *visit) exportPackages() error {
 }
 
 func (v *visit) exportVersions() error {
-	return export(v, "versions", []string{"version", "downloads", "size_bytes", "publisher", "published_at"},
+	return export(v, "versions", []string{"version", "downloads", "size_bytes", "publisher", "published_at", "tags"},
 		func(page paging.Request) (paging.Page[registry.VersionSummary], error) {
 			return v.repo.Versions(v.ctx, v.text("package"), page)
 		},
 		func(s registry.VersionSummary) []string {
-			return []string{cell(s.Version), figure(s.DownloadsCount), figure(s.SizeBytes), cell(s.Publisher), s.PublishedAt.Format(time.RFC3339)}
+			return []string{
+				cell(s.Version), figure(s.AllDownloads()), figure(s.SizeBytes), cell(s.Publisher), s.PublishedAt.Format(time.RFC3339), cell(strings.Join(s.Tags, " ")),
+			}
 		})
 }
