@@ -118,6 +118,14 @@ func TestSearchSpansFormatsAndFollowsChanges(t *testing.T) {
 		node.API(http.MethodPost, repositories, `{"name":"all","format":"npm","kind":"virtual","members":["npm"]}`).Want(http.StatusCreated)
 		node.API(http.MethodPost, "/namespaces/main/grants", `{"user":"guest","role":"viewer","repository":"all"}`).Want(http.StatusCreated)
 		guest.API(http.MethodGet, "/search?q=jam", "").Want(http.StatusOK, `"repository":"all"`, `"total":1`)
+
+		guest.Get("/main/npm/all/toast/-/toast-2.0.0.tgz").Want(http.StatusOK)
+		node.API(http.MethodPost, "/admin/drain", "").Want(http.StatusOK)
+		for _, caller := range []apptest.Client{guest, node.Client} {
+			overview := apptest.Decode[registry.Overview](caller.API(http.MethodGet, "/overview", "").Want(http.StatusOK))
+			assert.EqualValues(t, 1, overview.DownloadsCount)
+			assert.EqualValues(t, 1, overview.Downloads[len(overview.Downloads)-1].Downloads)
+		}
 	})
 }
 

@@ -3,7 +3,6 @@ package lifecycle
 import (
 	"context"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/larder-registry/larder/internal/accounting"
@@ -17,6 +16,8 @@ const (
 	documentLife = 30 * 24 * time.Hour
 	// evictionsPerLook spreads the cost of ranking a whole cache.
 	evictionsPerLook = 10_000
+	// publishersShare is the part of a quota, one in so many, that caches leave free.
+	publishersShare = 10
 )
 
 // evict takes the least recently used out of a cache, for as long as that is
@@ -29,7 +30,7 @@ func (s *Service) evict(ctx context.Context, steward *registry.Steward, report *
 	if err != nil {
 		return err
 	}
-	e := eviction{Service: s, steward: steward, report: report, excess: excess, foreseen: map[string][]string{}, counted: map[string]int64{}}
+	e := eviction{Service: s, steward: steward, report: report, excess: excess, savings: steward.Savings()}
 	if period := time.Duration(steward.Settings.Retention.KeepUsedWithin); period > 0 {
 		e.unusedSince = db.At(time.Now().Add(-period))
 	}
@@ -63,7 +64,8 @@ func (s *Service) excess(ctx context.Context, steward *registry.Steward) (excess
 			excess = row.Repository.SizeBytes - limit
 		}
 		use, err := accounting.NamespaceUse(ctx, q, steward.NamespaceID)
-		if err != nil || use.Quota == 0 || use.Bytes <= use.Quota {
+		ceiling := use.Quota - use.Quota/publishersShare
+		if err != nil || use.Quota == 0 || use.Bytes <= ceiling {
 			return err
 		}
 		// What only waits to be collected needs no room made for it.
@@ -73,7 +75,7 @@ func (s *Service) excess(ctx context.Context, steward *registry.Steward) (excess
 				use.Bytes -= unused.SizeBytes
 			}
 		}
-		excess = max(excess, use.Bytes-use.Quota)
+		excess = max(excess, use.Bytes-ceiling)
 		return err
 	})
 	return excess, err
@@ -85,18 +87,19 @@ type eviction struct {
 	report      *RetentionReport
 	excess      int64
 	unusedSince db.Time
-
-	// A dry run keeps, by package, the versions that would be gone and their bytes.
-	foreseen map[string][]string
-	counted  map[string]int64
+	savings     *registry.Savings // Of a dry run.
 }
 
 func (e *eviction) round(ctx context.Context) (more bool, _ error) {
 	// Ids grow evenly with time.
 	now := time.Now().Truncate(time.Millisecond)
 	perMilli := store.FirstID(now.Add(time.Millisecond)) - store.FirstID(now)
+	look := int32(evictionsPerLook)
+	if e.report.DryRun {
+		look = math.MaxInt32 // A second look would find the same ones.
+	}
 	candidates, err := e.Store.Read.LeastUsed(ctx, db.LeastUsedParams{
-		RepositoryID: e.steward.RepositoryID, IdsPerMilli: perMilli, IDEpoch: store.IDTime(0).UnixMilli(), PageSize: evictionsPerLook,
+		RepositoryID: e.steward.RepositoryID, IdsPerMilli: perMilli, IDEpoch: store.IDTime(0).UnixMilli(), PageSize: look,
 	})
 	if err != nil {
 		return false, err
@@ -114,7 +117,7 @@ func (e *eviction) round(ctx context.Context) (more bool, _ error) {
 			return false, err
 		}
 	}
-	return more && len(candidates) == evictionsPerLook && !e.report.DryRun, nil
+	return more && len(candidates) == int(look), nil
 }
 
 func (e *eviction) remove(ctx context.Context, candidate db.LeastUsedRow) (err error) {
@@ -123,7 +126,7 @@ func (e *eviction) remove(ctx context.Context, candidate db.LeastUsedRow) (err e
 	case !e.report.DryRun:
 		freed, err = e.steward.Evict(ctx, candidate.Package, candidate.Version, candidate.Path)
 	case candidate.Version != "":
-		freed, err = e.foresee(ctx, candidate.Package, candidate.Version)
+		freed, err = e.savings.Without(ctx, candidate.Package, candidate.Version)
 	}
 	if err != nil {
 		return err
@@ -134,15 +137,4 @@ func (e *eviction) remove(ctx context.Context, candidate db.LeastUsedRow) (err e
 		e.report.add(e.steward.Address, Expired{Package: candidate.Package, Version: candidate.Version, LastUsedAt: db.Time(candidate.Used).Time(), Evicted: true})
 	}
 	return nil
-}
-
-// foresee returns the bytes that one more version of a package would free.
-func (e *eviction) foresee(ctx context.Context, pkg, version string) (int64, error) {
-	e.foreseen[pkg] = append(e.foreseen[pkg], version)
-	expiry, err := e.steward.Foresee(ctx, pkg, func(_ registry.Retention, versions []*registry.Holding) []*registry.Holding {
-		return slices.DeleteFunc(versions, func(v *registry.Holding) bool { return !slices.Contains(e.foreseen[pkg], v.Name) })
-	})
-	before := e.counted[pkg]
-	e.counted[pkg] = goingFiles{}.add(expiry)
-	return e.counted[pkg] - before, err
 }

@@ -12,6 +12,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/larder-registry/larder/internal/app/apptest"
 )
 
 func TestAQuotaHoldsAgainstRacesAndLeavesReadsAndDeletes(t *testing.T) {
@@ -78,4 +80,21 @@ func TestAQuotaStopsAnUploadBeforeAndWhileItArrives(t *testing.T) {
 		assert.LessOrEqual(t, body.read.Load(), most)
 	}
 	assert.Len(t, w.Objects(), 1)
+}
+
+func TestACacheLeavesRoomInAQuotaForPublishers(t *testing.T) {
+	t.Parallel()
+	node, up := apptest.Mirror(t, "maven", "maven", "--gc-grace=0s")
+	w := world{node, t, ""}
+	w.API(http.MethodPatch, "/namespaces/main", `{"quota_bytes":1000}`).Want(http.StatusOK)
+	for i := range 10 {
+		path := fmt.Sprintf("/org/far/%d/far-%[1]d.jar", i)
+		up.Put(path, fmt.Sprintf("%100d", i))
+		w.Get("/main/maven/up" + path).Want(http.StatusOK)
+	}
+	w.putJar("1", "jar").Want(http.StatusRequestEntityTooLarge)
+	assert.EqualValues(t, 100, w.retain("?dry_run=true").FreedBytes)
+	assert.EqualValues(t, 100, w.retain("").FreedBytes)
+	w.collect()
+	w.putJar("1", "jar").Want(http.StatusCreated)
 }

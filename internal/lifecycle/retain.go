@@ -92,34 +92,23 @@ func (s *Service) expire(ctx context.Context, steward *registry.Steward, report 
 	choose := func(rules registry.Retention, versions []*registry.Holding) []*registry.Holding {
 		return expired(rules, versions, time.Now())
 	}
-	going := goingFiles{}
+	savings := steward.Savings()
 	return s.inAllPackages(ctx, steward, &report.Problems, func(pkg string) (bool, error) {
 		// Most packages have nothing due, and are not locked.
-		expiry, err := steward.Foresee(ctx, pkg, choose)
-		if err == nil && len(expiry.Versions) > 0 && !report.DryRun {
-			expiry, err = steward.Expire(ctx, pkg, choose)
+		due, err := steward.Foresee(ctx, pkg, choose)
+		if err == nil && len(due) > 0 && !report.DryRun {
+			due, err = steward.Expire(ctx, pkg, choose)
 		}
 		if err != nil {
 			return false, err
 		}
-		for _, version := range expiry.Versions {
+		for _, version := range due {
 			report.add(steward.Address, Expired{Package: pkg, Version: version.Name, Tags: version.Tags, LastUsedAt: version.UsedAt})
+			freed, err := savings.Without(ctx, pkg, version.Name)
+			if report.FreedBytes += freed; err != nil {
+				return false, err
+			}
 		}
-		report.FreedBytes += going.add(expiry)
 		return false, nil
 	})
-}
-
-// goingFiles counts, by blob, the files of one repository that are to go.
-type goingFiles map[int64]int64
-
-// add returns the size of the blobs whose last file is in the expiry.
-func (going goingFiles) add(expiry registry.Expiry) (freed int64) {
-	for _, blob := range expiry.Blobs {
-		if going[blob.ID] += blob.GoingFiles; going[blob.ID] >= blob.AllFiles {
-			freed += blob.SizeBytes
-			delete(going, blob.ID)
-		}
-	}
-	return freed
 }

@@ -49,17 +49,17 @@ func firstOfAll[Place, Row any](places []Place, size int32, compare func(a, b Ro
 	return all[:min(len(all), int(size))], nil
 }
 
-// holding is a package as one of its sources stores it.
-type holding struct {
+// storedPackage is a package as one of its sources stores it.
+type storedPackage struct {
 	*Package
 	index     int
 	packageID int64
 }
 
-func (h holding) source() source { return h.sources[h.index] }
+func (h storedPackage) source() source { return h.sources[h.index] }
 
-// holdings finds a package in the sources that may supply it, and fails if none has it.
-func (rd *Reader) holdings(ctx context.Context, name string) (held []holding, _ error) {
+// stored finds a package in the sources that may supply it, and fails if none has it.
+func (rd *Reader) stored(ctx context.Context, name string) (held []storedPackage, _ error) {
 	p, err := rd.Package(ctx, name)
 	if err != nil {
 		return nil, err
@@ -67,7 +67,7 @@ func (rd *Reader) holdings(ctx context.Context, name string) (held []holding, _ 
 	for i, src := range p.sources {
 		row, err := rd.reg.store.Read.PackageByName(ctx, db.PackageByNameParams{RepositoryID: src.repo.id, Name: name})
 		if err == nil {
-			held = append(held, holding{p, i, row.ID})
+			held = append(held, storedPackage{p, i, row.ID})
 		} else if !store.IsMissing(err) {
 			return nil, err
 		}
@@ -80,19 +80,21 @@ func (rd *Reader) holdings(ctx context.Context, name string) (held []holding, _ 
 
 // Versions lists a package's live versions, the last stored first.
 func (rd *Reader) Versions(ctx context.Context, pkg string, page paging.Request) (paging.Page[VersionSummary], error) {
-	held, err := rd.holdings(ctx, pkg)
+	held, err := rd.stored(ctx, pkg)
 	if err != nil {
 		return paging.Page[VersionSummary]{}, err
 	}
 	return paging.List(page,
 		func(before int64, size int32) ([]VersionSummary, error) {
 			return firstOfAll(held, size, func(a, b VersionSummary) int { return cmp.Compare(b.id, a.id) },
-				func(h holding) ([]VersionSummary, error) { return h.versions(ctx, cmp.Or(before, math.MaxInt64), size) })
+				func(h storedPackage) ([]VersionSummary, error) {
+					return h.versions(ctx, cmp.Or(before, math.MaxInt64), size)
+				})
 		},
 		func(v VersionSummary) (int64, VersionSummary, bool) { return v.id, v, true })
 }
 
-func (h holding) versions(ctx context.Context, before int64, size int32) ([]VersionSummary, error) {
+func (h storedPackage) versions(ctx context.Context, before int64, size int32) ([]VersionSummary, error) {
 	rows, err := h.reg.store.Read.ListVersions(ctx, db.ListVersionsParams{PackageID: h.packageID, Before: before, PageSize: size})
 	if err != nil {
 		return nil, err

@@ -54,6 +54,11 @@ func (a *answer) freshFor(repo *repository, maxAge time.Duration) bool {
 	return a != nil && a.revision == repo.revision && time.Since(a.at) < maxAge
 }
 
+// describes reports whether the answer's validators are those of a cached file.
+func (a *answer) describes(repo *repository, f *File) bool {
+	return a != nil && f != nil && a.revision == repo.revision && a.sha256 == f.Digests.SHA256
+}
+
 func (a *answer) orAbsent() (*answer, error) {
 	if a.absent {
 		return nil, errAbsent

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/http"
 	"time"
 
 	"github.com/larder-registry/larder/internal/fault"
@@ -86,7 +87,11 @@ func (reg *Registry) startFill(src source, from *upstream.Endpoint, path string,
 			}
 		}
 		said := &answer{at: time.Now(), revision: src.repo.revision, stamp: src.stamp}
-		offer, err := src.repo.format.Pull.Open(ctx, Origin{Endpoint: from, Name: src.key.name, Limits: reg.Limits, reg: reg, source: src}, path)
+		if last, _ := reg.answers.Peek(key, 0); last.describes(src.repo, replacing) {
+			said.validators, said.sha256 = last.validators, last.sha256
+		}
+		origin := Origin{Endpoint: from, Name: src.key.name, Limits: reg.Limits, Unless: said.validators, reg: reg, source: src}
+		offer, err := src.repo.format.Pull.Open(ctx, origin, path)
 		if said.absent = errors.Is(err, fault.NotFound); said.absent {
 			reg.answers.Set(key, 0, said)
 			return errAbsent
@@ -95,11 +100,14 @@ func (reg *Registry) startFill(src source, from *upstream.Endpoint, path string,
 			return err
 		}
 		defer offer.Response.Body.Close()
-		offer.Path = path
-		if err := reg.fill(ctx, src, from, offer, a); err != nil {
-			return err
+		if offer.Response.StatusCode != http.StatusNotModified {
+			offer.Path = path
+			if err := reg.fill(ctx, src, from, offer, a); err != nil {
+				return err
+			}
+			said.validators, said.sha256 = upstream.ValidatorsOf(offer.Response.Header), offer.Content.Digests.SHA256
 		}
-		if a.preview.identity.Overwritten {
+		if src.repo.format.Identify(src.key.name, path).Overwritten {
 			reg.answers.Set(key, 0, said)
 		} else {
 			reg.forgetAnswer(key)
@@ -196,6 +204,6 @@ func previewOf(src source, offer *Offer) *File {
 	return &File{
 		Path: offer.Path, Version: offer.Version.Name, Size: offer.Response.ContentLength, Digests: offer.Expect, CreatedAt: offer.Version.PublishedAt,
 		repositoryID: src.repo.id, identity: src.repo.format.Identify(src.key.name, offer.Path),
-		entity: newEntity(names.Excerpt(cmp.Or(offer.MediaType, Binary), maxValidator), "", offer.Response.ContentLength),
+		entity: newEntity(names.Excerpt(cmp.Or(offer.MediaType, Binary), upstream.MaxHeaderValue), "", offer.Response.ContentLength),
 	}
 }

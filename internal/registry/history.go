@@ -51,7 +51,7 @@ func (rd *Reader) daysOf(ctx context.Context, pkg, version string) (days, error)
 			return asDays(q.VersionDays(ctx, db.VersionDaysParams{VersionID: row.ID, After: after, PageSize: size}))
 		}, err
 	}
-	held, err := rd.holdings(ctx, pkg)
+	held, err := rd.stored(ctx, pkg)
 	return func(after int64, size int32) ([]db.RepositoryDaysRow, error) {
 		return asDays(q.PackageDays(ctx, db.PackageDaysParams{RepositoryID: held[0].source().repo.id, PackageID: held[0].packageID, After: after, PageSize: size}))
 	}, err

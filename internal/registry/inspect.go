@@ -48,7 +48,7 @@ type Specimen struct {
 	// Attached are the versions that are about this one.
 	Attached []Attached
 
-	holding holding
+	stored storedPackage
 }
 
 // Attached is a version that is about another.
@@ -64,7 +64,7 @@ func (s *Specimen) URL() string {
 
 // Read returns a small file of the package. It asks no upstream, and counts as no use.
 func (s *Specimen) Read(ctx context.Context, path string) ([]byte, error) {
-	h := s.holding
+	h := s.stored
 	file, err := h.reg.storedFile(ctx, h.source(), path)
 	if err != nil {
 		return nil, h.orMissing(err, h.name, "stored file", path)
@@ -76,10 +76,10 @@ func (s *Specimen) Read(ctx context.Context, path string) ([]byte, error) {
 }
 
 // storedVersion finds a live version, by its name or by a tag, in the first source that has it.
-func (rd *Reader) storedVersion(ctx context.Context, pkg, version string) (holding, db.Version, error) {
-	held, err := rd.holdings(ctx, pkg)
+func (rd *Reader) storedVersion(ctx context.Context, pkg, version string) (storedPackage, db.Version, error) {
+	held, err := rd.stored(ctx, pkg)
 	if err != nil {
-		return holding{}, db.Version{}, err
+		return storedPackage{}, db.Version{}, err
 	}
 	q := rd.reg.store.Read
 	for _, h := range held {
@@ -94,7 +94,7 @@ func (rd *Reader) storedVersion(ctx context.Context, pkg, version string) (holdi
 			return h, row, err
 		}
 	}
-	return holding{}, db.Version{}, rd.orMissing(errAbsent, pkg, "version", version)
+	return storedPackage{}, db.Version{}, rd.orMissing(errAbsent, pkg, "version", version)
 }
 
 // Inspect describes a stored version or, when version is empty, the latest.
@@ -118,7 +118,7 @@ func (rd *Reader) Inspect(ctx context.Context, server, pkg, version string) (Ver
 	if err != nil {
 		return VersionDetails{}, err
 	}
-	specimen := &Specimen{Server: server, Address: rd.Address(), Package: pkg, Version: versionOf(row), Tags: listed[0].Tags, holding: h}
+	specimen := &Specimen{Server: server, Address: rd.Address(), Package: pkg, Version: versionOf(row), Tags: listed[0].Tags, stored: h}
 	if err := specimen.gather(ctx); err != nil {
 		return VersionDetails{}, err
 	}
@@ -136,7 +136,7 @@ func (rd *Reader) Inspect(ctx context.Context, server, pkg, version string) (Ver
 }
 
 func (s *Specimen) gather(ctx context.Context) error {
-	reg := s.holding.reg
+	reg := s.stored.reg
 	files, err := reg.store.Read.FilesOfVersion(ctx, db.FilesOfVersionParams{VersionID: db.Optional(s.id), PageSize: maxInspected})
 	if err != nil {
 		return err
@@ -145,7 +145,7 @@ func (s *Specimen) gather(ctx context.Context) error {
 	for i, row := range files {
 		s.Files[i] = VersionFile(row)
 	}
-	attached, err := attachedTo(ctx, reg.store.Read, s.holding.source().key, s.Name)
+	attached, err := attachedTo(ctx, reg.store.Read, s.stored.source().key, s.Name)
 	if err != nil || len(attached) == 0 {
 		return err
 	}

@@ -67,6 +67,13 @@ func (l *lexicon) catchUp(ctx context.Context, st *store.Store) error {
 	return nil
 }
 
+// forget makes the next search read everything again.
+func (l *lexicon) forget() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.entries, l.byID, l.readAt, l.settledAt = nil, nil, time.Time{}, time.Time{}
+}
+
 type match struct {
 	*lexiconEntry
 	distance int

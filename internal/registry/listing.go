@@ -31,7 +31,7 @@ type View struct {
 	Variant, BaseURL string
 	MediaType        string
 	Selection
-	// Render must give the same bytes for the same contents.
+	// Render must give the same bytes for the same contents, and ask for no other listing.
 	Render func(context.Context, *Contents) ([]byte, error)
 }
 
@@ -110,6 +110,8 @@ func (p *Package) listing(ctx context.Context, view View, compress bool) (*Listi
 }
 
 func (p *Package) render(ctx context.Context, s survey, view View, compress bool) (*Listing, error) {
+	p.reg.rendering <- struct{}{}
+	defer func() { <-p.reg.rendering }()
 	contents, expires, err := p.merge(ctx, s, view.Selection)
 	if err != nil {
 		return nil, err

@@ -77,7 +77,7 @@ func (p *Package) addLayers(ctx context.Context, m *merger, s survey, sel Select
 			return err
 		}
 		for _, other := range s.layers {
-			if !m.found && other.repo.kind == Remote && other.repo != l.repo {
+			if !m.found && other.repo.kind == Remote {
 				p.reg.keepMiss(ctx, other.source, l.source, sel.key())
 			}
 		}

@@ -7,8 +7,9 @@ import (
 )
 
 // In an outage, one member's copy can be served only if the others are known to
-// lack the thing. So a miss is stored once another member has what was missed,
-// which bounds the misses by what is cached.
+// lack the thing. So a miss is stored once a member has what was missed, which
+// bounds the misses by what is cached. That may be the same one, with a copy of
+// what its upstream does not list.
 
 // keptMiss returns a stored miss as an answer that is due for revalidation, or nil.
 func (reg *Registry) keptMiss(ctx context.Context, key entryKey) (*answer, error) {
@@ -39,11 +40,11 @@ func (reg *Registry) keepMiss(ctx context.Context, lacking, holder source, entry
 	}
 }
 
-// keepFileMisses is for a file that holder has, and the sources above it lack.
-func (reg *Registry) keepFileMisses(ctx context.Context, above []source, holder source, f *File) {
-	for _, src := range above {
+// keepFileMisses is for a file that holder has, and the other sources that were asked lack.
+func (reg *Registry) keepFileMisses(ctx context.Context, asked []source, holder source, f *File) {
+	for _, src := range asked {
 		switch {
-		case src.repo.kind != Remote:
+		case src.repo.kind != Remote, src == holder && f.identity.Series == "":
 		case f.arrival != nil: // The holder may have no package until then.
 			reg.background.start(func(ctx context.Context) {
 				if stored, err := f.stored(ctx); err == nil {
@@ -52,7 +53,7 @@ func (reg *Registry) keepFileMisses(ctx context.Context, above []source, holder 
 			})
 		default:
 			reg.keepMiss(ctx, src, holder, fileKey(src, f.Path).entry)
-			reg.keepMiss(ctx, src, holder, Topic{}.key()) // A format may have looked there for the file.
+			reg.keepMiss(ctx, src, holder, Topic{Series: f.identity.Series}.key()) // A format may have looked there for the file.
 		}
 	}
 }

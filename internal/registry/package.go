@@ -66,6 +66,13 @@ func (p *Package) TaggedFile(ctx context.Context, tag string) (*File, error) {
 	}
 	current, earlier, _ := strings.Cut(string(listing.Body), " ")
 	file, err := p.File(ctx, pathOf(current))
+	if errors.Is(err, fault.NotFound) {
+		// The tag may be newer than the stamps, under which its pusher found the version absent.
+		for _, src := range p.sources {
+			p.reg.files.Forget(entryKey{src.key, pathOf(current)}, func(f *File) bool { return f == nil })
+		}
+		file, err = p.File(ctx, pathOf(current))
+	}
 	if err == nil {
 		return file.ByTag(), nil
 	}
@@ -152,7 +159,7 @@ func (p *Package) FileToServe(ctx context.Context, path string) (*File, error) {
 		}
 		switch file, err := find(ctx, src, path); {
 		case err == nil:
-			p.reg.keepFileMisses(ctx, p.sources[:i], src, file)
+			p.reg.keepFileMisses(ctx, p.sources[:i+1], src, file)
 			return file, p.admitFile(ctx, src, &pol, file)
 		case errors.Is(err, errWasAbsent):
 			outage = err

@@ -103,7 +103,7 @@ func (rd *Reader) unshadowed(ctx context.Context, places []place, order Order) (
 	}
 	var kept []place
 	for _, p := range places {
-		if id := first[p.id].NamesakeID; id == p.id || order == ByName {
+		if id := cmp.Or(first[p.id].NamesakeID, p.id); id == p.id || order == ByName {
 			kept = append(kept, place{id: id})
 		}
 	}
@@ -175,7 +175,7 @@ func (reg *Registry) tagsOf(ctx context.Context, versionIDs []int64) (map[int64]
 
 // Summary describes one package, by the first source that has a live version of it.
 func (rd *Reader) Summary(ctx context.Context, name string) (PackageSummary, error) {
-	held, err := rd.holdings(ctx, name)
+	held, err := rd.stored(ctx, name)
 	if err != nil {
 		return PackageSummary{}, err
 	}

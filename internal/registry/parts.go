@@ -3,10 +3,12 @@ package registry
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/larder-registry/larder/internal/audit"
 	"github.com/larder-registry/larder/internal/auth"
 	"github.com/larder-registry/larder/internal/fault"
+	"github.com/larder-registry/larder/internal/paging"
 	"github.com/larder-registry/larder/internal/store"
 	"github.com/larder-registry/larder/internal/store/db"
 )
@@ -40,12 +42,12 @@ func (c *Change) putPart(ctx context.Context, path string, blobID int64) error {
 // It fails with [fault.NotFound] if that part is absent, damaged, or in another
 // namespace, with which no bytes are shared.
 func (w *Writer) Mount(ctx context.Context, name, path string, from *Package) error {
+	if from.repo.namespaceID != w.repo.namespaceID {
+		return fault.NotFound.Errorf("%s is in another namespace", from.repo.address)
+	}
 	file, err := from.File(ctx, path)
 	if err != nil {
 		return err
-	}
-	if from.repo.namespaceID != w.repo.namespaceID {
-		return fault.NotFound.Errorf("%s is in another namespace", from.repo.address)
 	}
 	if err = from.checkServable(ctx, file); err == nil {
 		err = w.Change(ctx, name, func(ctx context.Context, c *Change) error {
@@ -108,4 +110,28 @@ func (c *Change) TrashPart(ctx context.Context, path string) error {
 	c.changed = true
 	c.log(audit.FileDelete, "", path)
 	return err
+}
+
+// PendingPart is an uploaded file, such as a layer, that no version needs yet.
+type PendingPart struct {
+	Package    string    `json:"package"`
+	Path       string    `json:"path"`
+	SizeBytes  int64     `json:"size_bytes"`
+	UploadedAt time.Time `json:"uploaded_at"`
+	ExpiresAt  time.Time `json:"expires_at"`
+}
+
+// PendingParts lists what was uploaded and never published, the oldest first.
+func (rd *Reader) PendingParts(ctx context.Context, page paging.Request) (paging.Page[PendingPart], error) {
+	if err := rd.need(auth.Contributor, "list what is not published yet"); err != nil {
+		return paging.Page[PendingPart]{}, err
+	}
+	return paging.List(page,
+		func(after int64, size int32) ([]db.ListPendingPartsRow, error) {
+			return rd.reg.store.Read.ListPendingParts(ctx, db.ListPendingPartsParams{RepositoryID: rd.repo.id, After: after, PageSize: size})
+		},
+		func(row db.ListPendingPartsRow) (int64, PendingPart, bool) {
+			uploaded := row.PendingAt.Time()
+			return row.ID, PendingPart{row.Package, row.Path, row.SizeBytes, uploaded, uploaded.Add(rd.reg.Limits.Grace)}, true
+		})
 }

@@ -16,7 +16,8 @@ import (
 // and what to do in an outage is the core's business.
 //
 // Its functions fail as [upstream.Endpoint.Open] does. Only the upstream's own
-// word may become a fault.NotFound.
+// word may become a fault.NotFound, or a name that the protocol would spell
+// otherwise: names also come from the API and the pages, and rules go by them.
 type Pull struct {
 	// Fetch gets the document that covers a topic of a package.
 	Fetch func(ctx context.Context, from *upstream.Endpoint, name string, topic Topic, unless upstream.Validators) (upstream.Document, error)
@@ -77,6 +78,8 @@ type Origin struct {
 	*upstream.Endpoint
 	Name   string
 	Limits Limits
+	// Unless is set for a cached file that is overwritten. An [Offer] of a 304 then keeps it.
+	Unless upstream.Validators
 
 	reg    *Registry
 	source source

@@ -18,11 +18,8 @@ import (
 	"github.com/larder-registry/larder/internal/upstream"
 )
 
-const (
-	maxValidator = 500
-	// maxListedName keeps a version's name within what PostgreSQL can index.
-	maxListedName = 1000
-)
+// maxListedName keeps a version's name within what PostgreSQL can index.
+const maxListedName = 1000
 
 // cacheWriter writes what an upstream sent. No caller's role is involved.
 func (reg *Registry) cacheWriter(repo *repository) *Writer {
@@ -57,9 +54,7 @@ func (reg *Registry) refresh(ctx context.Context, src source, from *upstream.End
 
 	sum := sha256.Sum256(fetched.Body)
 	digest := hex.EncodeToString(sum[:])
-	current.validators = upstream.Validators{
-		ETag: names.Excerpt(fetched.Validators.ETag, maxValidator), LastModified: names.Excerpt(fetched.Validators.LastModified, maxValidator),
-	}
+	current.validators = fetched.Validators
 	if digest == current.sha256 {
 		return current, nil
 	}
@@ -86,7 +81,7 @@ func (reg *Registry) keepDocument(ctx context.Context, src source, from *upstrea
 	packed := s2.Encode(nil, body)
 	err = reg.cacheWriter(src.repo).Change(ctx, src.key.name, func(ctx context.Context, c *Change) error {
 		c.changed = true
-		if err := c.sight(ctx, topic.key(), seen); err != nil {
+		if err := c.sightListed(ctx, topic, contents, seen); err != nil {
 			return err
 		}
 		return c.q.PutDocument(ctx, db.PutDocumentParams{

@@ -8,6 +8,7 @@ package registry
 import (
 	"log/slog"
 	"net/http"
+	"runtime"
 	"time"
 
 	"github.com/larder-registry/larder/internal/accounting"
@@ -81,6 +82,8 @@ type Registry struct {
 	bodies   *cache.Cache[int64, []byte]
 	handOffs *cache.Cache[handOffKey, string]
 	lexicon  lexicon
+	// rendering bounds the listings that are being built, each at a few times its size.
+	rendering chan struct{}
 
 	upstreams   *upstream.Client
 	vault       vault
@@ -104,7 +107,7 @@ func New(o Options) (*Registry, error) {
 		Limits: o.Limits, store: o.Store, blobs: o.Blobs, ledger: o.Ledger, usage: o.Usage, log: o.Log, baseURL: o.BaseURL,
 		redirect: o.Redirect, formats: o.Formats, sites: map[string]*accounting.Site{},
 		epoch:  cache.NewEpoch(o.Store.Shared()),
-		stamps: newPackageStamps(o.Store),
+		stamps: newPackageStamps(o.Store), rendering: make(chan struct{}, max(8, runtime.GOMAXPROCS(0))),
 
 		upstreams: o.Upstreams, spoolFolder: o.SpoolFolder, background: newBackground(),
 		endpoints: endpoints{byRepo: map[int64]revisedEndpoint{}},

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -393,4 +394,45 @@ func TestAMovedTagStaysWhileItsManifestCannotBeFetched(t *testing.T) {
 	assert.Equal(t, cache.get(old.pinned).Body, cache.get(old.counted).Want(http.StatusOK).Body)
 	up.behave(faithfully)
 	assert.Equal(t, up.get(moved.pinned).Body, cache.get(old.counted).Want(http.StatusOK).Body)
+}
+
+func TestATagThatMovedBackFallsBackToWhereItWasLast(t *testing.T) {
+	t.Parallel()
+	w := soleWorld(t, "oci", rig.AllowLoopback)
+	up := w.upstream("up")
+	cache := w.remote("cache", up, "0s", "")
+	var good release
+	for _, size := range []int64{500, 600, 500} {
+		time.Sleep(2 * time.Millisecond) // Moves are dated in milliseconds.
+		good = up.publishSized("app", "latest", size)
+		cache.serves(good)
+	}
+	_, digest, _ := strings.Cut(good.pinned, "/manifests/")
+	w.API(http.MethodGet, cache.api+"/versions?package=app", "").Want(http.StatusOK, `"version":"`+digest+`","tags":["latest"]`)
+
+	up.behave(only(up.publishSized("app", "latest", 700).pinned, failingWith(http.StatusTooManyRequests)))
+	assert.Equal(t, cache.get(good.pinned).Body, cache.get(good.counted).Want(http.StatusOK).Body)
+}
+
+func TestSearchFollowsEvictionsAndHiddenNames(t *testing.T) {
+	t.Parallel()
+	w := soleWorld(t, "npm", rig.AllowLoopback)
+	up, own := w.upstream("up"), w.hosted("own")
+	cache := w.remote("cache", up, "1h", "")
+	all := w.virtual("all", "", own, cache)
+	jar := up.publish("jam-jar", "1.0.0")
+	cache.serves(jar)
+	cache.serves(up.publish("jam", "9.0.0"))
+	own.publish("jam", "1.0.0")
+	search := func(in repo, parts ...string) {
+		answer := w.API(http.MethodGet, "/search?q=jam&namespace=main&repository="+in.name, "").Want(http.StatusOK, parts...)
+		assert.Equal(t, in == cache, strings.Contains(string(answer.Body), "9.0.0"))
+	}
+	search(all, `"total":2`)
+	search(cache, `"total":2`)
+	_, err := w.App.Store.DB().ExecContext(t.Context(), "UPDATE packages SET updated_at = 1")
+	require.NoError(t, err)
+	cache.trash("jam-jar", "1.0.0", jar)
+	search(all, `"total":1`)
+	search(cache, `"total":1`)
 }

@@ -84,33 +84,27 @@ type Holding struct {
 // must pick all that keep it.
 type Chooser func(Retention, []*Holding) []*Holding
 
-// Expiry is the versions that expire in one package.
-type Expiry struct {
-	Versions []*Holding
-	// Blobs is what their purge would let go of.
-	Blobs []db.FilesThatGoWithRow
-}
-
 // Foresee returns what [Steward.Expire] would do, and changes nothing.
-func (s *Steward) Foresee(ctx context.Context, pkg string, choose Chooser) (expiry Expiry, _ error) {
+func (s *Steward) Foresee(ctx context.Context, pkg string, choose Chooser) (expired []*Holding, _ error) {
 	err := s.writer.reg.store.Snapshot(ctx, func(ctx context.Context, q *db.Queries) error {
 		row, err := q.PackageByName(ctx, db.PackageByNameParams{RepositoryID: s.RepositoryID, Name: pkg})
 		if err == nil {
-			expiry, err = s.writer.repo.expiry(ctx, q, row.ID, choose)
+			expired, err = s.writer.repo.expiring(ctx, q, row.ID, choose)
 		}
 		return err
 	})
 	if store.IsMissing(err) {
 		err = nil
 	}
-	return expiry, err
+	return expired, err
 }
 
 // Expire puts in the trash what choose picks. It asks under the package's lock
 // and with the settings of that moment, so no publish or new rule is overlooked.
-func (s *Steward) Expire(ctx context.Context, pkg string, choose Chooser) (expiry Expiry, _ error) {
+// The versions go in one transaction, and so can be restored as one deletion.
+func (s *Steward) Expire(ctx context.Context, pkg string, choose Chooser) (expired []*Holding, _ error) {
 	err := s.writer.Change(ctx, pkg, func(ctx context.Context, c *Change) error {
-		expiry = Expiry{}
+		expired = nil
 		row, err := c.q.RepositoryWithNamespace(ctx, s.RepositoryID)
 		if err != nil || row.Repository.DeletedAt != 0 {
 			return err
@@ -119,39 +113,31 @@ func (s *Steward) Expire(ctx context.Context, pkg string, choose Chooser) (expir
 		if err != nil {
 			return err
 		}
-		if expiry, err = repo.expiry(ctx, c.q, c.row.ID, choose); err != nil {
+		if expired, err = repo.expiring(ctx, c.q, c.row.ID, choose); err != nil {
 			return err
 		}
 		along := map[*Holding]bool{}
-		for _, version := range expiry.Versions {
+		for _, version := range expired {
 			for _, kept := range version.Keeps {
 				along[kept] = true
 			}
 		}
-		for _, version := range expiry.Versions {
+		for _, version := range expired {
 			if err := c.trash(ctx, &db.Version{ID: version.ID, Name: version.Name}, along[version]); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
-	return expiry, err
+	return expired, err
 }
 
-func (repo *repository) expiry(ctx context.Context, q *db.Queries, packageID int64, choose Chooser) (expiry Expiry, _ error) {
+func (repo *repository) expiring(ctx context.Context, q *db.Queries, packageID int64, choose Chooser) ([]*Holding, error) {
 	holdings, err := repo.holdings(ctx, q, packageID)
 	if err != nil {
-		return expiry, err
+		return nil, err
 	}
-	if expiry.Versions = choose(repo.settings.Retention, holdings); len(expiry.Versions) == 0 {
-		return expiry, nil
-	}
-	ids := make([]int64, len(expiry.Versions))
-	for i, version := range expiry.Versions {
-		ids[i] = version.ID
-	}
-	expiry.Blobs, err = q.FilesThatGoWith(ctx, db.FilesThatGoWithParams{RepositoryID: repo.id, Ids: db.Column(ids)})
-	return expiry, err
+	return choose(repo.settings.Retention, holdings), nil
 }
 
 func (repo *repository) holdings(ctx context.Context, q *db.Queries, packageID int64) ([]*Holding, error) {

@@ -3,6 +3,7 @@ package registry
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -21,16 +22,15 @@ type Scene struct {
 	repositories []ListedRepository
 	// entrances gives, for each repository whose packages the caller may read,
 	// the address by which they can: its own, or else a virtual one's.
-	entrances  map[int64]Address
-	savedBytes int64
+	entrances map[int64]Address
+	// artifacts and downloads are of all those.
+	artifacts, downloads, savedBytes int64
 }
 
 // ListedRepository is a repository in a list that spans namespaces.
 type ListedRepository struct {
 	Namespace string `json:"namespace"`
 	Repository
-
-	id int64
 }
 
 // ListedPackage is a package in a list that spans repositories.
@@ -41,7 +41,7 @@ type ListedPackage struct {
 	PackageSummary
 }
 
-// Overview sums up a [Scene]. Virtual repositories add nothing, since their members count it all.
+// Overview sums up a [Scene]. A virtual repository stands for its members' packages, but not for their storage.
 type Overview struct {
 	RepositoriesCount int   `json:"repositories_count"`
 	ArtifactsCount    int64 `json:"artifacts_count"`
@@ -78,7 +78,7 @@ func (reg *Registry) Scene(ctx context.Context, by *auth.Principal) (*Scene, err
 		if repo.deleted || repo.roleOf(by) < auth.Viewer {
 			continue
 		}
-		s.repositories = append(s.repositories, ListedRepository{row.Namespace, reg.describe(repo, row.Repository), repo.id})
+		s.repositories = append(s.repositories, ListedRepository{row.Namespace, reg.describe(repo, row.Repository)})
 		if repo.kind == Virtual {
 			virtuals = append(virtuals, repo)
 		} else {
@@ -89,6 +89,12 @@ func (reg *Registry) Scene(ctx context.Context, by *auth.Principal) (*Scene, err
 		for _, member := range virtual.settings.Members {
 			id := ids[repositoryKey{virtual.address.Namespace, member}]
 			s.entrances[id] = cmp.Or(s.entrances[id], virtual.address)
+		}
+	}
+	for _, row := range rows {
+		if _, reachable := s.entrances[row.Repository.ID]; reachable {
+			s.artifacts += row.Repository.ArtifactsCount
+			s.downloads += row.Repository.DownloadsCount
 		}
 	}
 	for _, bytes := range saved {
@@ -117,21 +123,13 @@ func (s *Scene) Repositories(order Order) ([]ListedRepository, error) {
 
 // Overview adds up the repositories, with the downloads of the last n days.
 func (s *Scene) Overview(ctx context.Context, n int32) (o Overview, err error) {
-	o.RepositoriesCount, o.SavedBytes = len(s.repositories), s.savedBytes
-	var own, reachable []int64
+	o = Overview{RepositoriesCount: len(s.repositories), ArtifactsCount: s.artifacts, DownloadsCount: s.downloads, SavedBytes: s.savedBytes}
 	for _, repo := range s.repositories {
-		if repo.Kind != Virtual {
-			own = append(own, repo.id)
-			o.ArtifactsCount += repo.ArtifactsCount
-			o.DownloadsCount += repo.DownloadsCount
-			o.SizeBytes += repo.SizeBytes
-		}
+		o.SizeBytes += repo.SizeBytes
 	}
-	if o.Downloads, err = s.reg.repositoryDays(ctx, own...).last(n); err != nil {
+	reachable := slices.Collect(maps.Keys(s.entrances))
+	if o.Downloads, err = s.reg.repositoryDays(ctx, reachable...).last(n); err != nil {
 		return o, err
-	}
-	for id := range s.entrances {
-		reachable = append(reachable, id)
 	}
 	rows, err := s.reg.store.Read.RepositoryPeaks(ctx, db.Column(reachable))
 	if err != nil {
@@ -164,15 +162,16 @@ func (s *Scene) leaders(ctx context.Context, order Order, peaks []place) ([]List
 		slices.SortFunc(best, higher)
 		best = best[:min(len(best), overviewLength)]
 	}
-	return s.list(ctx, best)
+	summaries, err := s.reg.summarise(ctx, best)
+	return s.place(summaries), err
 }
 
-func (s *Scene) list(ctx context.Context, places []place) ([]ListedPackage, error) {
-	summaries, err := s.reg.summarise(ctx, places)
+// place gives each package the address by which the caller reaches it.
+func (s *Scene) place(summaries []PackageSummary) []ListedPackage {
 	listed := make([]ListedPackage, len(summaries))
 	for i, summary := range summaries {
 		at := s.entrances[summary.repositoryID]
 		listed[i] = ListedPackage{at.Namespace, at.Repository, at.Format, summary}
 	}
-	return listed, err
+	return listed
 }

@@ -34,39 +34,61 @@ func (s *Scene) Search(ctx context.Context, query Query, page paging.Request) (F
 	if err != nil {
 		return Found{}, err
 	}
-	within, err := s.narrow(ctx, query)
+	within, rd, err := s.narrow(ctx, query)
 	if err != nil {
 		return Found{}, err
 	}
-	matches, total, err := s.reg.lexicon.find(ctx, s.reg.store, words, within, maxMatches)
-	if err != nil {
-		return Found{}, err
-	}
-	places, err := paging.Slice(page, matches)
-	if err != nil {
-		return Found{}, err
-	}
-	items, err := s.list(ctx, places.Items)
-	return Found{paging.Page[ListedPackage]{Items: items, Next: places.Next}, total}, err
+	var found Found
+	summaries, err := s.reg.search(ctx, words, within, maxMatches, func(matches []place, total int64) (_ []place, err error) {
+		all := len(matches)
+		if rd != nil && len(rd.repo.sources()) > 1 {
+			if matches, err = rd.unshadowed(ctx, matches, ""); err != nil {
+				return nil, err
+			}
+		}
+		places, err := paging.Slice(page, matches)
+		found.Next, found.Total = places.Next, total-int64(all-len(matches))
+		return places.Items, err
+	})
+	found.Items = s.place(summaries)
+	return found, err
 }
 
-// narrow returns the ids of the repositories that a search covers.
-func (s *Scene) narrow(ctx context.Context, query Query) (map[int64]bool, error) {
+// search summarises those of the best matches that pick chooses.
+func (reg *Registry) search(ctx context.Context, words []string, within map[int64]bool, keep int, pick func(matches []place, total int64) ([]place, error)) ([]PackageSummary, error) {
+	for fresh := false; ; fresh = true {
+		matches, total, err := reg.lexicon.find(ctx, reg.store, words, within, keep)
+		if err == nil {
+			matches, err = pick(matches, total)
+		}
+		if err != nil {
+			return nil, err
+		}
+		summaries, err := reg.summarise(ctx, matches)
+		if err != nil || fresh || len(summaries) == len(matches) {
+			return summaries, err
+		}
+		reg.lexicon.forget() // An eviction leaves no row by which it could have caught up.
+	}
+}
+
+// narrow returns the ids of the repositories that a search covers, and the one that it names, if any.
+func (s *Scene) narrow(ctx context.Context, query Query) (map[int64]bool, *Reader, error) {
 	within, format := map[int64]bool{}, names.Fold(query.Format)
 	if query.Namespace+query.Repository == "" {
 		for id, at := range s.entrances {
 			within[id] = format == "" || format == at.Format
 		}
-		return within, nil
+		return within, nil, nil
 	}
 	rd, err := s.reg.Open(ctx, s.caller, Address{query.Namespace, query.Repository, format})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for _, repo := range rd.repo.sources() {
 		_, within[repo.id] = s.entrances[repo.id]
 	}
-	return within, nil
+	return within, rd, nil
 }
 
 // Search is [Scene.Search] for a protocol, in the repository's sources of one
@@ -80,11 +102,10 @@ func (rd *Reader) Search(ctx context.Context, kind Kind, text string, skip, size
 	for _, repo := range rd.repo.sources() {
 		within[repo.id] = repo.kind == kind
 	}
-	matches, total, err := rd.reg.lexicon.find(ctx, rd.reg.store, words, within, int(skip+size))
-	if err != nil {
-		return nil, 0, err
-	}
-	summaries, err := rd.reg.summarise(ctx, matches[min(len(matches), int(skip)):])
+	summaries, err := rd.reg.search(ctx, words, within, int(skip+size), func(matches []place, all int64) ([]place, error) {
+		total = all
+		return matches[min(len(matches), int(skip)):], nil
+	})
 	for _, summary := range summaries {
 		found = append(found, summary.Name)
 	}

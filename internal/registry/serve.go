@@ -97,6 +97,7 @@ func (p *Package) fetchAgain(ctx context.Context, f *File) (repaired bool) {
 	if i < 0 {
 		return false
 	}
+	p.reg.forgetAnswer(fileKey(p.sources[i], f.Path)) // A 304 would repair nothing.
 	from, err := p.reg.endpoint(p.sources[i].repo)
 	return err == nil && p.reg.startFill(p.sources[i], from, f.Path, f).wait(ctx) == nil
 }

@@ -52,6 +52,18 @@ func (c *Change) sight(ctx context.Context, topic string, seen sightings) error 
 	return c.q.RecordSightings(ctx, db.RecordSightingsParams{PackageID: c.row.ID, Topic: topic, Sightings: table})
 }
 
+// sightListed records a document's sightings. A tag's own are in the order of
+// its moves, back as well as forth, so the first ones are kept apart from them.
+func (c *Change) sightListed(ctx context.Context, topic Topic, contents *Contents, seen sightings) error {
+	if topic.Tag == "" || !undated(contents.Versions[0]) {
+		return c.sight(ctx, topic.key(), seen)
+	}
+	if err := c.sight(ctx, "under a tag", seen); err != nil {
+		return err
+	}
+	return c.q.RecordTagMove(ctx, db.RecordTagMoveParams{PackageID: c.row.ID, Topic: topic.key(), Version: contents.Versions[0].Name, SeenAt: c.now})
+}
+
 // sighted returns when a version was first seen, or zero.
 func (reg *Registry) sighted(ctx context.Context, key packageKey, version string) (time.Time, error) {
 	at, err := reg.store.Read.FirstSighting(ctx, db.FirstSightingParams{RepositoryID: key.repositoryID, Package: key.name, Version: version})

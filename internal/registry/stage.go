@@ -37,7 +37,11 @@ type Staged struct {
 // digests asked for. It fails as [httpx.Limit.Reader] does. [Writer.Close]
 // discards the bytes unless a [Change] has put them in a file.
 func (w *Writer) Stage(ctx context.Context, body io.Reader, limit httpx.Limit, also ...crypto.Hash) (*Staged, error) {
-	stream := newDigester(limit.Reader(w.metered(ctx, body, 0)), also)
+	return w.stageAll(ctx, limit.Reader(w.metered(ctx, body, 0)), also...)
+}
+
+func (w *Writer) stageAll(ctx context.Context, body io.Reader, also ...crypto.Hash) (*Staged, error) {
+	stream := newDigester(body, also)
 	return w.stage(ctx, stream, func(_ string, sink io.Writer) error {
 		_, err := stream.WriteTo(sink)
 		return err

@@ -14,8 +14,9 @@ import (
 const StepSize = 200
 
 // Steward is the server's own access to one repository, deleted or not. It
-// passes no gate, so it is for upkeep alone. Each method is one transaction,
-// and checks under the package's lock that what it was sent for is still due.
+// passes no gate, so it is for upkeep alone. Each method is one transaction.
+// One that takes what cannot be fetched again checks under the package's lock
+// that it is still due.
 type Steward struct {
 	// Address, Kind and Settings are as they were when the steward was made.
 	Address  Address

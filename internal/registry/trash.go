@@ -172,27 +172,3 @@ func (rd *Reader) Trashed(ctx context.Context, pkg string, page paging.Request) 
 				TrashedVersion{row.Package, row.Name, row.SizeBytes, deleted, deleted.Add(rd.reg.Limits.TrashRetention), row.WentAlong}, true
 		})
 }
-
-// PendingPart is an uploaded file, such as a layer, that no version needs yet.
-type PendingPart struct {
-	Package    string    `json:"package"`
-	Path       string    `json:"path"`
-	SizeBytes  int64     `json:"size_bytes"`
-	UploadedAt time.Time `json:"uploaded_at"`
-	ExpiresAt  time.Time `json:"expires_at"`
-}
-
-// PendingParts lists what was uploaded and never published, the oldest first.
-func (rd *Reader) PendingParts(ctx context.Context, page paging.Request) (paging.Page[PendingPart], error) {
-	if err := rd.need(auth.Contributor, "list what is not published yet"); err != nil {
-		return paging.Page[PendingPart]{}, err
-	}
-	return paging.List(page,
-		func(after int64, size int32) ([]db.ListPendingPartsRow, error) {
-			return rd.reg.store.Read.ListPendingParts(ctx, db.ListPendingPartsParams{RepositoryID: rd.repo.id, After: after, PageSize: size})
-		},
-		func(row db.ListPendingPartsRow) (int64, PendingPart, bool) {
-			uploaded := row.PendingAt.Time()
-			return row.ID, PendingPart{row.Package, row.Path, row.SizeBytes, uploaded, uploaded.Add(rd.reg.Limits.Grace)}, true
-		})
-}

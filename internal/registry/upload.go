@@ -51,7 +51,7 @@ func (w *Writer) ResumeUpload(ctx context.Context, name, id string) (*Upload, er
 
 // Append adds all of body, or none of it. The limit is on the whole upload.
 func (u *Upload) Append(ctx context.Context, body io.Reader, limit httpx.Limit) error {
-	chunk, err := u.writer.Stage(ctx, limit.Resume(u.writer.metered(ctx, body, u.Size), u.Size), limit)
+	chunk, err := u.writer.stageAll(ctx, limit.Resume(u.writer.metered(ctx, body, u.Size), u.Size))
 	if err != nil || chunk.Size == 0 {
 		return err
 	}

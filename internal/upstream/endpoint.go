@@ -13,6 +13,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/larder-registry/larder/internal/fault"
+	"github.com/larder-registry/larder/internal/names"
 )
 
 // ErrMaybeAbsent marks a [fault.NotFound] that may also be a missing
@@ -136,6 +137,14 @@ func (e *Endpoint) prepare(req Request) (call, error) {
 	return c, nil
 }
 
+// MaxHeaderValue is how much of an upstream's header is worth keeping.
+const MaxHeaderValue = 500
+
+// ValidatorsOf returns an answer's, in a form that can be stored.
+func ValidatorsOf(header http.Header) Validators {
+	return Validators{names.Excerpt(header.Get("ETag"), MaxHeaderValue), names.Excerpt(header.Get("Last-Modified"), MaxHeaderValue)}
+}
+
 // Document is a whole answer.
 type Document struct {
 	// Unchanged says that the copy named by [Request.Unless] is current. There is no Body then.
@@ -156,7 +165,7 @@ func (e *Endpoint) Fetch(ctx context.Context, req Request) (Document, error) {
 	header := response.Header
 	document := Document{
 		Unchanged: response.StatusCode == http.StatusNotModified, Header: header,
-		Validators: Validators{header.Get("ETag"), header.Get("Last-Modified")},
+		Validators: ValidatorsOf(header),
 	}
 	if document.Unchanged || req.Method == http.MethodHead {
 		return document, nil

@@ -112,3 +112,35 @@ func TestListsPageAndExport(t *testing.T) {
 	v.get(npmPages+"/versions.csv?package=@pantry/jam").Want(http.StatusOK, "\n'1.10.0,1,")
 	assert.Empty(t, v.get(npmPages+"/versions.csv?package=absent").Want(http.StatusNotFound).Header.Get("Content-Disposition"))
 }
+
+func TestAnUpstreamIsAskedOnlyForNamesAsTheirProtocolSpellsThem(t *testing.T) {
+	t.Parallel()
+	blob := "sha256:" + strings.Repeat("a", 64)
+	for _, c := range []struct {
+		format, hosted string
+		files          map[string]string
+	}{
+		{"npm", "npm", map[string]string{"../a": "a-1.0.0.tgz", "a/": "a-1.0.0.tgz"}},
+		{"maven", "maven", map[string]string{"org:": "a/1/a-1.jar", "org:b": "../a/1/a-1.jar", "org:a/": "1/a-1.jar"}},
+		{"oci", "images", map[string]string{"../a": "blobs/" + blob, "a/": "manifests/" + blob}},
+	} {
+		node, up := apptest.Mirror(t, c.format, c.hosted)
+		v := signIn(node, "", apptest.AdminToken)
+		for name, path := range c.files {
+			v.get("/r/main/up/file?package=" + name + "&path=" + path).Want(http.StatusNotFound)
+			if name != "org:b" {
+				node.API(http.MethodGet, "/namespaces/main/repositories/up/explain?version=1&package="+name, "").Want(http.StatusOK, `"served_by":[]`)
+			}
+		}
+		assert.Empty(t, up.Lines(), c.format)
+	}
+}
+
+func TestFormsWorkBehindAProxyThatRewritesTheHost(t *testing.T) {
+	t.Parallel()
+	node := apptest.Start(t, "", "--base-url=http://registry.test/larder")
+	for origin, status := range map[string]int{"http://registry.test": http.StatusSeeOther, "http://other.test": http.StatusForbidden} {
+		node.As("").Do(http.MethodPost, "/ui/sign-in", []byte("password="+apptest.AdminToken),
+			"Origin", origin, "Content-Type", "application/x-www-form-urlencoded").Want(status)
+	}
+}

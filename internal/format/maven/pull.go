@@ -27,6 +27,9 @@ func identify(pkg, file string) registry.Identity {
 }
 
 func fetchMetadata(ctx context.Context, from *upstream.Endpoint, pkg string, topic registry.Topic, unless upstream.Validators) (upstream.Document, error) {
+	if packageAt(segmentsOf(pkg, "")) != pkg {
+		return upstream.Document{}, fault.NotFound
+	}
 	return from.Fetch(ctx, upstream.Request{Path: segmentsOf(pkg, path.Join(topic.Series, metadataName)), Unless: unless})
 }
 
@@ -111,12 +114,12 @@ func releasedAt(ctx context.Context, from *upstream.Endpoint, pkg string, v regi
 func openFile(ctx context.Context, from registry.Origin, file string) (*registry.Offer, error) {
 	segments := segmentsOf(from.Name, file)
 	at, err := locate(segments)
-	if err != nil {
+	if err != nil || at.pkg != from.Name || at.file != file || at.metadata {
 		return nil, fault.NotFound
 	}
-	response, err := from.Open(ctx, upstream.Request{Path: segments})
-	if err != nil {
-		return nil, err
+	response, err := from.Open(ctx, upstream.Request{Path: segments, Unless: from.Unless})
+	if err != nil || response.StatusCode == http.StatusNotModified {
+		return &registry.Offer{Response: response}, err
 	}
 	sha1, err := announcedSHA1(ctx, from, file, response.Header)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -157,4 +158,36 @@ func TestACachedVersionIsListedAtOnce(t *testing.T) {
 	assert.Equal(t, []string{"1"}, r.metadata(allLib).Versions)
 	r.text(allLib + "2/lib-2.jar")
 	assert.Equal(t, []string{"1", "2"}, r.metadata(allLib).Versions)
+}
+
+func TestAnOverwrittenFileIsRevalidated(t *testing.T) {
+	t.Parallel()
+	r, up := mirror(t)
+	r.Configure("up", `{"remote":{"metadata_ttl":"0s"}}`)
+	const plain = "2-SNAPSHOT/lib-2-SNAPSHOT.jar"
+	for _, text := range []string{"first", "second"} {
+		var sent atomic.Int64
+		up.Handle(upstreamLib+plain, func(w http.ResponseWriter, request *http.Request) {
+			w.Header().Set("ETag", `"`+text+`"`)
+			if request.Header.Get("If-None-Match") != `"`+text+`"` {
+				sent.Add(1)
+			}
+			http.ServeContent(w, request, "", time.Time{}, strings.NewReader(text))
+		})
+		for range 3 {
+			assert.Equal(t, text, r.text(allLib+plain))
+		}
+		assert.EqualValues(t, 1, sent.Load())
+	}
+}
+
+func TestAnUnlistedSnapshotOutlivesARestartAndItsUpstream(t *testing.T) {
+	t.Parallel()
+	node, up := apptest.Mirror(t, "maven", "maven")
+	const plain = "2-SNAPSHOT/lib-2-SNAPSHOT.jar"
+	up.Put(upstreamLib+plain, "jar")
+	node.Get(allLib+plain).Want(http.StatusOK, "jar")
+	node.Configure("up", `{"remote":{"offline":true}}`)
+	node.Stop()
+	apptest.Start(t, "", "--data="+node.Data).Get(allLib+plain).Want(http.StatusOK, "jar")
 }

@@ -76,7 +76,7 @@ func describe(ctx context.Context, s *registry.Specimen) (d registry.Description
 	switch config := blobPath(o.Config.Digest); {
 	case o.Config.MediaType == helmConfigType:
 		err = describeChart(ctx, s, config, &d)
-	case o.ArtifactType != "", !slices.Contains([]string{"", v1.MediaTypeImageConfig, dockerConfigType}, o.Config.MediaType):
+	case o.ArtifactType != "", o.Config.MediaType != "" && !slices.Contains(runnableConfigs, o.Config.MediaType):
 		d.Install = []registry.Recipe{pullWith(s, "oras", "--plain-http")}
 		d.Note("Artifact type", cmp.Or(o.ArtifactType, o.Config.MediaType))
 	default:

@@ -40,15 +40,20 @@ func parseImage(segments []string) (image, error) {
 		address: registry.Address{Namespace: segments[0], Repository: segments[1], Format: formatName},
 		name:    strings.Join(segments[2:], "/"),
 	}
-	valid := len(parsed.name) <= maxNameLength
-	for _, segment := range segments[2:] {
-		valid = valid && nameSegment.MatchString(segment)
-	}
-	if !valid {
+	if !validName(parsed.name) {
 		return image{}, nameInvalid.of(fault.Invalid.Errorf(
 			"%.200q is not a valid image name: use up to %d lower-case letters and digits, joined by . _ - or /", parsed.name, maxNameLength))
 	}
 	return parsed, nil
+}
+
+func validName(name string) bool {
+	for segment := range strings.SplitSeq(name, "/") {
+		if !nameSegment.MatchString(segment) {
+			return false
+		}
+	}
+	return len(name) <= maxNameLength
 }
 
 func checkTag(tag string) error {

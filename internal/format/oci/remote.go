@@ -57,6 +57,8 @@ type listed struct {
 
 func fetchTopic(ctx context.Context, from *upstream.Endpoint, name string, topic registry.Topic, _ upstream.Validators) (upstream.Document, error) {
 	switch {
+	case !validName(name):
+		return upstream.Document{}, fault.NotFound
 	case topic.Tag != "":
 		return resolveTag(ctx, from, name, topic.Tag)
 	case topic.Subject == "":
@@ -174,7 +176,7 @@ func parseTopic(name string, topic registry.Topic, body []byte) (*registry.Conte
 func openFile(ctx context.Context, from registry.Origin, path string) (*registry.Offer, error) {
 	_, ref, _ := strings.Cut(path, "/")
 	d, err := parseDigest(ref)
-	if err != nil {
+	if err != nil || !validName(from.Name) || path != blobPath(d) && path != manifestPath(d) {
 		return nil, fault.NotFound
 	}
 	offer := &registry.Offer{Limit: from.Limits.Blob, Expect: registry.Digests{SHA256: d.Encoded()}}
@@ -224,7 +226,7 @@ func describeManifest(offer *registry.Offer, d digest.Digest) error {
 	return nil
 }
 
-var runnableConfigs = []string{v1.MediaTypeImageConfig, "application/vnd.docker.container.image.v1+json"}
+var runnableConfigs = []string{v1.MediaTypeImageConfig, dockerConfigType}
 
 func probe(ctx context.Context, from *upstream.Endpoint) error {
 	root, _ := splitAddress(from.URL())

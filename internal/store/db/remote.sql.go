@@ -201,6 +201,28 @@ func (q *Queries) RecordSightings(ctx context.Context, arg RecordSightingsParams
 	return err
 }
 
+const recordTagMove = `-- name: RecordTagMove :exec
+INSERT INTO sightings (package_id, topic, version, seen_at) VALUES ($1, $2, $3, $4)
+ON CONFLICT (package_id, topic, version) DO UPDATE SET seen_at = excluded.seen_at
+`
+
+type RecordTagMoveParams struct {
+	PackageID int64
+	Topic     string
+	Version   string
+	SeenAt    Time
+}
+
+func (q *Queries) RecordTagMove(ctx context.Context, arg RecordTagMoveParams) error {
+	_, err := q.db.ExecContext(ctx, recordTagMove,
+		arg.PackageID,
+		arg.Topic,
+		arg.Version,
+		arg.SeenAt,
+	)
+	return err
+}
+
 const tagHistories = `-- name: TagHistories :many
 SELECT t.name AS tag, v.name AS version, v.created_at AS first_seen
 FROM packages p JOIN tags t ON t.package_id = p.id JOIN versions v ON v.id = t.version_id

@@ -39,52 +39,74 @@ func (q *Queries) Attachments(ctx context.Context, packageID int64) ([]Attachmen
 	return items, nil
 }
 
-const filesThatGoWith = `-- name: FilesThatGoWith :many
-WITH going (id) AS (SELECT CAST(t.value ->> 0 AS BIGINT) FROM json_each($2) t),
-freed (file_id, blob_id) AS (
-    SELECT f.id, f.blob_id FROM files f WHERE f.version_id IN (SELECT id FROM going)
-    UNION
-    SELECT f.id, f.blob_id FROM edges e JOIN files f ON f.package_id = e.package_id AND f.path = e.target
-    WHERE e.version_id IN (SELECT id FROM going) AND e.kind = 'needs' AND f.version_id IS NULL AND NOT EXISTS (
-        SELECT 1 FROM edges o WHERE o.package_id = e.package_id AND o.kind = 'needs' AND o.target = e.target
-          AND o.version_id NOT IN (SELECT id FROM going))
-)
-SELECT b.id, b.size_bytes, COUNT(*) AS going_files,
+const blobUses = `-- name: BlobUses :many
+SELECT b.id, b.size_bytes,
     (SELECT COUNT(*) FROM files f CROSS JOIN packages p
-        WHERE f.blob_id = b.id AND p.id = f.package_id AND p.repository_id = $1) AS all_files
-FROM freed JOIN blobs b ON b.id = freed.blob_id
-GROUP BY b.id, b.size_bytes
+        WHERE f.blob_id = b.id AND p.id = f.package_id AND p.repository_id = $1) AS files
+FROM blobs b WHERE b.id IN (SELECT own.blob_id FROM files own WHERE own.package_id = $2)
 `
 
-type FilesThatGoWithParams struct {
+type BlobUsesParams struct {
 	RepositoryID int64
-	Ids          string
+	PackageID    int64
 }
 
-type FilesThatGoWithRow struct {
-	ID         int64
-	SizeBytes  int64
-	GoingFiles int64
-	AllFiles   int64
+type BlobUsesRow struct {
+	ID        int64
+	SizeBytes int64
+	Files     int64
 }
 
-// Counts, for each blob, the files that would go if some versions of a package
-// were purged, and the files that the repository has.
-func (q *Queries) FilesThatGoWith(ctx context.Context, arg FilesThatGoWithParams) ([]FilesThatGoWithRow, error) {
-	rows, err := q.db.QueryContext(ctx, filesThatGoWith, arg.RepositoryID, arg.Ids)
+// A package's blobs, each with how many files of the repository name it.
+func (q *Queries) BlobUses(ctx context.Context, arg BlobUsesParams) ([]BlobUsesRow, error) {
+	rows, err := q.db.QueryContext(ctx, blobUses, arg.RepositoryID, arg.PackageID)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []FilesThatGoWithRow
+	var items []BlobUsesRow
 	for rows.Next() {
-		var i FilesThatGoWithRow
-		if err := rows.Scan(
-			&i.ID,
-			&i.SizeBytes,
-			&i.GoingFiles,
-			&i.AllFiles,
-		); err != nil {
+		var i BlobUsesRow
+		if err := rows.Scan(&i.ID, &i.SizeBytes, &i.Files); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const fileUses = `-- name: FileUses :many
+SELECT v.name AS version, f.id AS file_id, f.blob_id FROM versions v JOIN files f ON f.version_id = v.id
+WHERE v.package_id = $1
+UNION ALL
+SELECT v.name, f.id, f.blob_id FROM edges e
+JOIN versions v ON v.id = e.version_id JOIN files f ON f.package_id = e.package_id AND f.path = e.target
+WHERE e.package_id = $1 AND e.kind = 'needs' AND f.version_id IS NULL
+`
+
+type FileUsesRow struct {
+	Version string
+	FileID  int64
+	BlobID  int64
+}
+
+// The files that each version of a package has, and the parts that it needs.
+func (q *Queries) FileUses(ctx context.Context, packageID int64) ([]FileUsesRow, error) {
+	rows, err := q.db.QueryContext(ctx, fileUses, packageID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []FileUsesRow
+	for rows.Next() {
+		var i FileUsesRow
+		if err := rows.Scan(&i.Version, &i.FileID, &i.BlobID); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

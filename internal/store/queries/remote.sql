@@ -24,6 +24,10 @@ SELECT CAST(@package_id AS BIGINT), CAST(@topic AS TEXT), t.value ->> 0, CAST(t.
 FROM json_each(@sightings) t WHERE TRUE
 ON CONFLICT (package_id, topic, version) DO UPDATE SET seen_at = excluded.seen_at WHERE excluded.seen_at < sightings.seen_at;
 
+-- name: RecordTagMove :exec
+INSERT INTO sightings (package_id, topic, version, seen_at) VALUES ($1, $2, $3, $4)
+ON CONFLICT (package_id, topic, version) DO UPDATE SET seen_at = excluded.seen_at;
+
 -- name: FirstSighting :one
 SELECT CAST(COALESCE(MIN(s.seen_at), 0) AS BIGINT) FROM packages p JOIN sightings s ON s.package_id = p.id
 WHERE p.repository_id = @repository_id AND p.name = @package AND s.version = @version;

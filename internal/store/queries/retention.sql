@@ -16,23 +16,21 @@ WHERE e.package_id = @package_id AND e.kind = 'needs';
 -- name: Attachments :many
 SELECT version_id, target FROM edges WHERE package_id = $1 AND kind = 'attaches';
 
--- name: FilesThatGoWith :many
--- Counts, for each blob, the files that would go if some versions of a package
--- were purged, and the files that the repository has.
-WITH going (id) AS (SELECT CAST(t.value ->> 0 AS BIGINT) FROM json_each(@ids) t),
-freed (file_id, blob_id) AS (
-    SELECT f.id, f.blob_id FROM files f WHERE f.version_id IN (SELECT id FROM going)
-    UNION
-    SELECT f.id, f.blob_id FROM edges e JOIN files f ON f.package_id = e.package_id AND f.path = e.target
-    WHERE e.version_id IN (SELECT id FROM going) AND e.kind = 'needs' AND f.version_id IS NULL AND NOT EXISTS (
-        SELECT 1 FROM edges o WHERE o.package_id = e.package_id AND o.kind = 'needs' AND o.target = e.target
-          AND o.version_id NOT IN (SELECT id FROM going))
-)
-SELECT b.id, b.size_bytes, COUNT(*) AS going_files,
+-- name: FileUses :many
+-- The files that each version of a package has, and the parts that it needs.
+SELECT v.name AS version, f.id AS file_id, f.blob_id FROM versions v JOIN files f ON f.version_id = v.id
+WHERE v.package_id = @package_id
+UNION ALL
+SELECT v.name, f.id, f.blob_id FROM edges e
+JOIN versions v ON v.id = e.version_id JOIN files f ON f.package_id = e.package_id AND f.path = e.target
+WHERE e.package_id = @package_id AND e.kind = 'needs' AND f.version_id IS NULL;
+
+-- name: BlobUses :many
+-- A package's blobs, each with how many files of the repository name it.
+SELECT b.id, b.size_bytes,
     (SELECT COUNT(*) FROM files f CROSS JOIN packages p
-        WHERE f.blob_id = b.id AND p.id = f.package_id AND p.repository_id = @repository_id) AS all_files
-FROM freed JOIN blobs b ON b.id = freed.blob_id
-GROUP BY b.id, b.size_bytes;
+        WHERE f.blob_id = b.id AND p.id = f.package_id AND p.repository_id = @repository_id) AS files
+FROM blobs b WHERE b.id IN (SELECT own.blob_id FROM files own WHERE own.package_id = @package_id);
 
 -- name: LeastUsed :many
 -- A cache's versions, and its files that no version has or needs. One that was
