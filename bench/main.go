@@ -57,6 +57,7 @@ func main() {
 	flag.BoolVar(&opts.keep, "keep", false, "leave the large stores in -dir, and use those that are there")
 	flag.StringVar(&opts.chart, "chart", "", "draw the ratios to the fastest peers into this SVG `file`")
 	flag.StringVar(&opts.profiles, "profiles", "", "write a CPU profile of Larder for each row into this `folder`")
+	flag.StringVar(&otherRegistry.name, "oci-name", otherRegistry.name, "what to `call` that registry")
 	dir := flag.String("dir", "/var/tmp", "`folder` for the servers' data; on a disk, or syncing costs nothing")
 	flag.Parse()
 

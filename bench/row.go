@@ -42,7 +42,9 @@ type row struct {
 	// downloads is what one operation adds to Larder's downloads_count.
 	downloads int64
 	// bytes, when set, is what one operation moves; throughput is then in MB/s.
-	bytes      int64
+	bytes int64
+	// warmUp, if set, is longer than the usual second.
+	warmUp     time.Duration
 	references []reference
 	// peers, if set, take the place of the format's.
 	peers []reference
@@ -102,8 +104,8 @@ func (l *lab) measure(ctx context.Context, f format, r row) (result, error) {
 	}
 	for pass := range 1 + l.passes {
 		duration := l.duration
-		if pass == 0 { // a warm-up
-			duration = min(duration, time.Second)
+		if pass == 0 {
+			duration = cmp.Or(r.warmUp, min(duration, time.Second))
 		}
 		for _, c := range contenders {
 			profiled := func() error { return nil }
@@ -116,7 +118,7 @@ func (l *lab) measure(ctx context.Context, f format, r row) (result, error) {
 			}
 			if pass > 0 {
 				c.passes = append(c.passes, sample)
-				log.Printf("%s, pass %d: %s %.0f/s", f.rowName(r), pass, c.name, sample.rate)
+				log.Printf("%s, pass %d: %s %.4g/s", f.rowName(r), pass, c.name, sample.rate)
 			}
 		}
 	}

@@ -15,20 +15,23 @@ import (
 )
 
 // The rows of this file are those that a cache cannot flatter. Verdaccio would
-// need hours to take as much, so it gets what it takes in a minute or two.
+// need hours to take the large store, so it gets the tenth.
 const (
 	versionsEach = 10
 
-	largeStore, tenthStore, peerStore = stock(100_000), stock(10_000), stock(1_000)
-	longHistory                       = 10_000
+	largeStore, tenthStore = stock(100_000), stock(10_000)
+	longHistory            = 10_000
+	firstReads             = 1000
+	// settling lets the system's cache take what it will of a store.
+	settling = 15 * time.Second
 )
 
 var scale = format{
 	name: "scale", subject: largeLarder, repository: npm.repository, path: npm.path, peers: npm.peers,
 	rows: []row{
-		atEachSize(row{name: "random-packument"}, stock.randomPackuments),
-		atEachSize(row{name: "random-tarball", downloads: 1}, stock.randomTarballs),
-		atEachSize(row{name: "first-reads-after-restart", downloads: 1}, stock.firstReads),
+		atEachSize(row{name: "random-packument", warmUp: settling}, stock.randomPackuments),
+		atEachSize(row{name: "random-tarball", warmUp: settling, downloads: 1}, stock.randomTarballs),
+		atEachSize(row{name: "first-reads-after-restart", downloads: 1}, stock.readsAfterRestart),
 		{name: "packument-10000-gzip", prepare: npmPackument(longHistory, acceptGzip), target: 2},
 		{name: "publish-and-read-10000th", prepare: npmPublishAndRead(longHistory), target: 2},
 		{
@@ -41,7 +44,7 @@ var scale = format{
 var (
 	largeLarder    = stocked(*larder, largeStore)
 	tenthLarder    = stocked(*larder, tenthStore)
-	largeVerdaccio = stocked(*verdaccio, peerStore)
+	tenthVerdaccio = stocked(*verdaccio, tenthStore)
 )
 
 func atEachSize(r row, work func(stock, context.Context, site) (workload, error)) row {
@@ -56,7 +59,7 @@ func atEachSize(r row, work func(stock, context.Context, site) (workload, error)
 	tenth := on(tenthStore, host{tenthLarder, npmPath})
 	tenth.target = 1 / 1.5
 	r.prepare, r.target = on(largeStore, host{largeLarder, npmPath}).prepare, 2
-	r.peers, r.references = []reference{on(peerStore, host{largeVerdaccio, ""})}, []reference{tenth}
+	r.peers, r.references = []reference{on(tenthStore, host{tenthVerdaccio, ""})}, []reference{tenth}
 	return r
 }
 
@@ -108,11 +111,11 @@ func (n stock) randomTarballs(_ context.Context, s site) (workload, error) {
 	return n.random(s, s.readTarball), nil
 }
 
-// firstReads restarts the server, and reads a packument and a tarball of 1,000 packages, each once.
-func (n stock) firstReads(_ context.Context, s site) (workload, error) {
+// readsAfterRestart reads a packument and a tarball of some packages, each once.
+func (n stock) readsAfterRestart(_ context.Context, s site) (workload, error) {
 	return func(ctx context.Context, _ time.Duration) (load, error) {
 		_, err := s.restart(ctx)
-		packages := rand.Perm(int(n))[:peerStore]
+		packages := rand.Perm(int(n))[:firstReads]
 		return load{to: s.server, clients: connections, limit: len(packages), operation: func(c *conn, i int) error {
 			p := n.version(packages[i])
 			if err := s.readPackument(c, p); err != nil {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"github.com/larder-registry/larder/internal/app"
@@ -19,7 +20,12 @@ type serveCommand struct {
 	app.Config `embed:""`
 }
 
+// ballastBytes are never touched, and make the collector wait for as much more
+// garbage. Without them, it takes a fifth of each request on a small heap.
+const ballastBytes = 16 << 20
+
 func (c *serveCommand) Run(ctx context.Context, streams Streams) error {
+	defer runtime.KeepAlive(make([]byte, ballastBytes))
 	options := &slog.HandlerOptions{Level: c.LogLevel}
 	var handler slog.Handler = slog.NewJSONHandler(streams.Err, options)
 	if c.LogFormat == "text" || c.LogFormat == "auto" && isTerminal(streams.Err) {
