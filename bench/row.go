@@ -118,7 +118,7 @@ func (l *lab) measure(ctx context.Context, f format, r row) (result, error) {
 			}
 			if pass > 0 {
 				c.passes = append(c.passes, sample)
-				log.Printf("%s, pass %d: %s %.4g/s", f.rowName(r), pass, c.name, sample.rate)
+				log.Printf("%s, pass %d: %s %.2f/s", f.rowName(r), pass, c.name, sample.rate)
 			}
 		}
 	}
