@@ -14,8 +14,8 @@ import (
 	"github.com/larder-registry/larder/internal/rig"
 )
 
-// The rows of this file are those that a cache cannot flatter. Verdaccio would
-// need hours to take the large store, so it gets the tenth.
+// The rows of this file are those that a cache cannot flatter. Verdaccio needs
+// minutes to take a tenth of the large store, so it gets no more.
 const (
 	versionsEach = 10
 
