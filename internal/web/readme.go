@@ -83,6 +83,9 @@ func markdown(source string) (string, error) {
 			return "", err
 		}
 	}
+	if page.Len() > maxRendered { // Escaping makes up to five bytes of one.
+		return "", errIntricate
+	}
 	return page.String(), nil
 }
 

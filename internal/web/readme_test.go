@@ -42,6 +42,7 @@ func TestIntricateReadmesAreShownAsText(t *testing.T) {
 		"table":      strings.Repeat("|a", 1000) + "\n" + strings.Repeat("|-", 1000) + strings.Repeat("\na", 300),
 		"references": "[a]: https://example.com/" + strings.Repeat("a", 30_000) + strings.Repeat("\n\n[a]", 100),
 		"open link":  `<div><p><a href="https://x/` + strings.Repeat("a", 60_000) + `">` + strings.Repeat("\n\n<p>x", 10_000),
+		"escapes":    `<div><p><a href="https://x/?` + strings.Repeat("&", 50_000) + `">` + strings.Repeat("\n\n<p>x", 20),
 		"elements":   strings.Repeat("<div>", 600),
 	} {
 		page, err := newReadmes().render(t.Context(), source)
