@@ -64,7 +64,7 @@ func (rd *Reader) Packages(ctx context.Context, order Order, page paging.Request
 			})
 		},
 		func(p place) (string, place, bool) { return p.cursor, p, true })
-	if err == nil && len(rd.repo.sources()) > 1 {
+	if err == nil {
 		places.Items, err = rd.unshadowed(ctx, places.Items, order)
 	}
 	if err != nil {
@@ -77,6 +77,9 @@ func (rd *Reader) Packages(ctx context.Context, order Order, page paging.Request
 // unshadowed lets one member stand for each name, as [Reader.Summary] would. By
 // name it takes the others' place. In any other order it has one of its own.
 func (rd *Reader) unshadowed(ctx context.Context, places []place, order Order) ([]place, error) {
+	if len(rd.repo.members) < 2 {
+		return places, nil
+	}
 	var pairs [][]int64
 	for _, p := range places {
 		for _, member := range rd.repo.members {

@@ -41,7 +41,7 @@ func (s *Scene) Search(ctx context.Context, query Query, page paging.Request) (F
 	var found Found
 	summaries, err := s.reg.search(ctx, words, within, maxMatches, func(matches []place, total int64) (_ []place, err error) {
 		all := len(matches)
-		if rd != nil && len(rd.repo.sources()) > 1 {
+		if rd != nil {
 			if matches, err = rd.unshadowed(ctx, matches, ""); err != nil {
 				return nil, err
 			}
