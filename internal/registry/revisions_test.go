@@ -7,7 +7,11 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
 	"github.com/larder-registry/larder/internal/app/apptest"
+	"github.com/larder-registry/larder/internal/rig"
 	"github.com/larder-registry/larder/internal/testenv"
 )
 
@@ -36,4 +40,20 @@ func TestABusyNodeSeesAnotherNodesWriteAtOnce(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestATagThatIsNewerThanTheStampFindsItsManifest(t *testing.T) {
+	t.Parallel()
+	node := apptest.Start(t, testenv.Postgres(t))
+	node.PushOCI(apptest.OCI, rig.OCIImage("old", "amd64", 10), "old")
+	revise := func() {
+		_, err := node.App.Store.DB().ExecContext(t.Context(), "UPDATE packages SET revision = 1000")
+		require.NoError(t, err)
+	}
+	image := rig.OCIImage("new", "amd64", 10)
+	revise()
+	node.Do(http.MethodHead, apptest.OCI+image.Path(), nil).Want(http.StatusNotFound)
+	node.PushOCI(apptest.OCI, image, "new")
+	revise() // As for a request that read the stamp just before the push.
+	assert.Equal(t, image.Body, node.Get(apptest.OCI+"/manifests/new").Want(http.StatusOK).Body)
 }
